@@ -14,10 +14,16 @@ if TYPE_CHECKING:
     from telemend.models.series.dghl import DGHL as DGHL
     from telemend.models.series.kriging import Kriging as Kriging
     from telemend.models.series.precedent import Precedent as Precedent
+    from telemend.models.table.cascade import Cascade as Cascade
     from telemend.models.table.clusters import Clusters as Clusters
+    from telemend.models.table.ctgan import CTGAN as CTGAN
     from telemend.models.table.cvae import CVAE as CVAE
     from telemend.models.table.forest import Forest as Forest
+    from telemend.models.table.genetic import Genetic as Genetic
     from telemend.models.table.hvae import HVAE as HVAE
+    from telemend.models.table.transformer import Transformer as Transformer
+    from telemend.models.table.tvae import TVAE as TVAE
+    from telemend.models.table.vine import Vine as Vine
 
 
 def __getattr__(name: str) -> Any:

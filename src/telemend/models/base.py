@@ -102,6 +102,10 @@ class Model:
     def rebuild(self, sequences: Sequences) -> Rebuilt:
         raise NotImplementedError
 
+    def draw_events(self, n: int, rng: np.random.Generator) -> Sequences:
+        """`n` new streams, each whole from its start to its end."""
+        raise NotImplementedError
+
     def learn_table(self, records: Records, run: Run) -> State:
         raise NotImplementedError
 
@@ -118,6 +122,10 @@ class Model:
 
     def impute(self, records: Records) -> Imputed:
         raise NotImplementedError
+
+    def generate(self, records: Records, rng: np.random.Generator) -> np.ndarray:
+        """New rows without holes, for records whose cells are all missing but for any that are given."""
+        return self.impute(records).draw(rng)
 
     def embed(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         """Each row's position in the latent space, and the number of its cluster."""

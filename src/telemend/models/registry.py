@@ -20,7 +20,7 @@ MODELS = {
     "kriging": Entry("series.kriging", "Kriging", ("fill",)),
     "copula": Entry("series.copula", "Copula", ("synth",)),
     "dghl": Entry("series.dghl", "DGHL", ("detect", "fill", "synth")),
-    "context": Entry("events.context", "Context", events=("fill",)),
+    "context": Entry("events.context", "Context", events=("detect", "fill", "synth")),
     "ensemble": Entry("events.ensemble", "Ensemble", events=("fill",)),
     "sssd": Entry("events.sssd", "SSSD", series=("fill",), events=("fill",)),
     "masked-diffusion": Entry("events.masked_diffusion", "MaskedDiffusion", events=("fill",)),
@@ -28,11 +28,17 @@ MODELS = {
     "cvae": Entry("table.cvae", "CVAE", table=("fill", "synth")),
     "clusters": Entry("table.clusters", "Clusters", table=("detect",)),
     "forest": Entry("table.forest", "Forest", table=("fill",)),
+    "cascade": Entry("table.cascade", "Cascade", table=("synth",)),
+    "vine": Entry("table.vine", "Vine", table=("synth",)),
+    "genetic": Entry("table.genetic", "Genetic", table=("synth",)),
+    "ctgan": Entry("table.ctgan", "CTGAN", table=("synth",)),
+    "tvae": Entry("table.tvae", "TVAE", table=("synth",)),
+    "transformer": Entry("table.transformer", "Transformer", table=("synth",)),
 }
 AUTO = {
     "series": {"detect": "precedent", "fill": "kriging", "synth": "copula"},
-    "events": {"fill": "ensemble"},
-    "table": {"detect": "clusters", "fill": "forest", "synth": "hvae"},
+    "events": {"detect": "context", "fill": "ensemble", "synth": "context"},
+    "table": {"detect": "clusters", "fill": "forest", "synth": "cascade"},
 }
 
 

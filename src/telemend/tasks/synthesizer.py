@@ -11,8 +11,10 @@ from telemend.data.codec import Encoded
 from telemend.data.columns import NUMERIC
 from telemend.data.series import Series
 from telemend.data.timeline import as_times, on_calendar, ticks
+from telemend.models.base import Model
 from telemend.support.errors import InputError, unknown
 from telemend.support.progress import progress
+from telemend.support.run import Run
 from telemend.tasks.given import given_value
 from telemend.tasks.table import sampling
 from telemend.tasks.task import Task
@@ -25,6 +27,12 @@ class Synthesizer(Task):
 
     job = "synth"
 
+    def parts(self) -> dict[str, type]:
+        return {"composer_": _composer()} if self.shape_ == "events" else super().parts()
+
+    def _fit_events(self, model: Model, events: Any, run: Run) -> None:
+        self.composer_, self.model_ = _composer().fit(events, model, run)
+
     def sample(self, n: int, given: Mapping[str, Any] | None = None, seed: int | None = None) -> Any:
         """Exactly `n` rows. A Series shares them evenly among its entities, each starting when its training data did.
 
@@ -35,6 +43,8 @@ class Synthesizer(Task):
         Text and identifiers are not modelled, and are null. So are a Series' labels, and a Table's times and entities.
         """
         model, rng = self._fitted_model(), np.random.default_rng(self.seed if seed is None else seed)
+        if self.shape_ == "events":
+            return self.composer_.sample(model, n, given or {}, rng)
         most = MOST_CELLS // (self.learner_.codec.levels.width if self.shape_ == "table" else self.codec_.width)
         if not hasattr(n, "__index__") or not 0 < n <= most:
             raise InputError(f"a sample has from 1 to {most:,} rows of this width, not {n!r}")
@@ -99,3 +109,9 @@ class Synthesizer(Task):
             values = values.round(codec.decimals[name]) if name in codec.decimals else values
             columns.append(restore.typed(values, levels.dtype).alias(name))
         return columns
+
+
+def _composer() -> Any:
+    from telemend.tasks.sessions.composer import Composer  # it brings in Numba, which Series do without
+
+    return Composer

@@ -8,7 +8,7 @@ import numpy as np
 from telemend.data.sequences import LOST, Sequences
 from telemend.measures.runs import runs
 from telemend.models.base import Model, Rebuilt, State
-from telemend.models.events import automaton, lattice, options, places
+from telemend.models.events import automaton, lattice, options, places, walks
 from telemend.models.events.options import Options
 from telemend.support.errors import InputError
 from telemend.support.progress import progress
@@ -39,6 +39,8 @@ class Context(Model):
             raise InputError(f"the order of the context model is 1 or more, not {self.order}")
 
     def learn_events(self, sequences: Sequences, run: Run) -> State:
+        if run.job == "synth":
+            return walks.learn(sequences, self.order, run)
         kept = sequences.compacted().thinned(MOST_EVENTS, STRETCH)
         return {name: np.asarray(getattr(kept, name)) for name in KEPT}
 
@@ -60,6 +62,9 @@ class Context(Model):
         codes = self._index.trace.codes
         models = [automaton.build(own, self.order) for own in (codes, codes[::-1].copy())]
         return [(model, lattice.new_lattice(model)) for model in models]
+
+    def draw_events(self, n: int, rng: np.random.Generator) -> Sequences:
+        return walks.draw(self.state, self.order, n, rng)
 
     def rebuild(self, sequences: Sequences) -> Rebuilt:
         return self._rebuilt(sequences, [], np.array([1, 1, 2]))

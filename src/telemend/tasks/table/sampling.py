@@ -23,7 +23,7 @@ def sample(codec: TableCodec, model: Model, n: int, given: Mapping[str, Any], rn
         frame = frame.with_columns(given_value(levels, codec.types[name], value).new_from_index(0, n))
     parts = []
     for rows, records in batches(codec, frame, "Drawing"):
-        drawn = zip(codec.types, model.impute(records).draw(rng).T, strict=True)
+        drawn = zip(codec.types, model.generate(records, rng).T, strict=True)
         parts.append(frame[rows].with_columns(codec.decode(name, own, rng) for name, own in drawn if name not in given))
     roles = codec.roles
     types = {name: codec.types.get(name, "id") for name in frame.columns if name not in roles.values()}

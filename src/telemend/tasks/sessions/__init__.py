@@ -1,0 +1,1 @@
+"""Judging and making whole sequences of events."""
