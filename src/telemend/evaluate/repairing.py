@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from telemend.data.events import Events
+from telemend.data.vocabulary import Vocabulary
 from telemend.measures.filling import count_overlap, gap_accuracy
 from telemend.support.errors import InputError, warn
 from telemend.tasks.filler import Filler
-from telemend.tasks.repair.layout import Layout, vocabulary
+from telemend.tasks.repair.layout import Layout
 
 MOST_GAPS = 500  # of each length
 SURE = 0.9
@@ -19,14 +20,14 @@ SURE = 0.9
 def repair(events: Events, filler: Filler, gaps: Sequence[int]) -> pl.DataFrame:
     if not gaps or min(gaps) < 1:
         raise InputError("give one or more gap lengths, each of 1 event or more")
-    layout, rng = Layout.of(events, vocabulary(events)), np.random.default_rng(filler.seed + 1)
+    layout, rng = Layout.of(events, Vocabulary.fit(events.frame[events.event])), np.random.default_rng(filler.seed + 1)
     whole = layout.broken_at_unknown_losses()
     hidden = whole.cut(dict.fromkeys(gaps, MOST_GAPS), rng)
     if not hidden.any():
         raise InputError(f"no intact stretch has room for a gap of {min(gaps):,}; give shorter gaps or a longer trace")
     damaged = events.hiding(np.isin(np.arange(len(events)), layout.rows[hidden]))
     filled = filler.fit(damaged).fill(damaged.with_frame(damaged.frame))
-    best, drawn = (Layout.of(events.with_frame(own), layout.names) for own in (filled.frame, filled.draw(1)[0]))
+    best, drawn = (Layout.of(events.with_frame(own), layout.vocabulary) for own in (filled.frame, filled.draw(1)[0]))
     confidence = filled.confidence[events.event].to_numpy()[layout.rows]
     cut = whole.hiding(hidden).gaps
     cut, rows = cut[hidden[cut[:, 0]]], []

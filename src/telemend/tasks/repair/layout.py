@@ -11,9 +11,8 @@ from telemend.data.events import Events
 from telemend.data.frames import numbered
 from telemend.data.sequences import LOST, Sequences
 from telemend.data.timeline import ticks
-from telemend.support.errors import InputError
+from telemend.data.vocabulary import Vocabulary
 
-MOST_KINDS = 20_000
 MOST_DETAILS = 6  # columns
 LONG = 64  # lost events; in a longer gap, the best guesses together make an unlikely trace
 CPU = ("cpu", "cpu_id")
@@ -24,17 +23,17 @@ class Layout:
     """A trace stream by stream, `signed` if any time is negative. `rows` has the frame's row at each position."""
 
     events: Events
-    names: pl.Series
+    vocabulary: Vocabulary
     rows: np.ndarray
     signed: bool
     sequences: Sequences
 
     @classmethod
-    def of(cls, events: Events, names: pl.Series) -> Self:
+    def of(cls, events: Events, vocabulary: Vocabulary) -> Self:
         streams = _sort_keys(events.frame[events.by]) if events.by else np.zeros(len(events), np.int32)
         rows = np.argsort(streams, kind="stable")
         bounds = np.r_[np.flatnonzero(np.diff(streams[rows].astype(np.int32), prepend=-2)), len(events)]
-        codes = _codes(events.frame[events.event], names)[rows]
+        codes = vocabulary.codes(events.frame[events.event])[rows]
         lanes = _lane_column(events)
         threads = (
             np.where(codes == LOST, -1, identities(events.frame[lanes])[rows]) if lanes else np.full(len(rows), -1)
@@ -45,8 +44,12 @@ class Layout:
             exact, per_second = ticks(events.with_frame(clock.fill_null(strategy="min").to_frame()))
             exact, signed = exact[rows], bool(exact.min() < 0)
             times = np.where(clock.is_null().to_numpy()[rows], np.nan, (exact - exact.min()) / (per_second or 1))
-        sequences = Sequences(codes, bounds, len(names), threads.astype(np.int32), times, _details(events, rows))
-        return cls(events, names, rows, signed, sequences)
+        sequences = Sequences(codes, bounds, len(vocabulary), threads.astype(np.int32), times, _details(events, rows))
+        return cls(events, vocabulary, rows, signed, sequences)
+
+    @property
+    def names(self) -> pl.Series:
+        return self.vocabulary.names
 
     @property
     def lost(self) -> np.ndarray:
@@ -68,31 +71,6 @@ class Layout:
             for own, row in zip(streams, losses["row"], strict=True)
         ]
         return np.array(places, np.int64), streams
-
-
-def vocabulary(events: Events) -> pl.Series:
-    """The kinds of event, most frequent first."""
-    counted = events.frame[events.event].drop_nulls().rename("name").value_counts()
-    if counted.is_empty():
-        raise InputError("every event is lost, so there is nothing to learn from; give a trace with recorded events")
-    if len(counted) > MOST_KINDS:
-        raise InputError(
-            f"{events.event!r} has {len(counted):,} kinds of event, over the limit of {MOST_KINDS:,}; "
-            "name the column of event names, not of free text"
-        )
-    if counted["name"].dtype in (pl.Categorical, pl.Enum):
-        counted = counted.cast({"name": pl.String})
-    return counted.sort("count", "name", descending=[True, False])["name"]
-
-
-def _codes(column: pl.Series, names: pl.Series) -> np.ndarray:
-    present = column.drop_nulls().unique()
-    floats = [own.dtype.is_float() for own in (present, names) if own.dtype.is_numeric()]
-    common = pl.Float64 if len(floats) == 2 and any(floats) else pl.String  # so that 3.0 is 3
-    numbers = present.cast(common).replace_strict(names.cast(common), range(len(names)), default=len(names))
-    if present.is_empty():
-        return np.full(len(column), LOST, np.int32)
-    return column.replace_strict(present, numbers, default=LOST, return_dtype=pl.Int32).to_numpy()
 
 
 def _sort_keys(column: pl.Series) -> np.ndarray:

@@ -9,11 +9,12 @@ import polars as pl
 
 from telemend.data.events import Events
 from telemend.data.sequences import Sequences
+from telemend.data.vocabulary import Vocabulary
 from telemend.models.base import OPTIONS, Model, Rebuilt
 from telemend.support.errors import warn
 from telemend.support.run import Run
 from telemend.tasks.repair import sizes
-from telemend.tasks.repair.layout import Layout, vocabulary
+from telemend.tasks.repair.layout import Layout
 from telemend.tasks.repair.record import TRIALS, Record
 from telemend.tasks.repair.result import Repair
 
@@ -24,34 +25,36 @@ MOST_TESTED = 600_000  # events to cut test gaps in, when filling
 @dataclass(frozen=True)
 class Repairer:
     """What a Filler learns of Events besides its model: the `kinds` of event, in one column, the model's record, and a
-    `checksum` by which to know the training trace again."""
+    `checksum` by which to know the training trace again. The kinds are templates if they were `mined`."""
 
     kinds: pl.DataFrame
     record: Record
     checksum: int = -1
+    mined: bool = False
 
     @classmethod
     def fit(cls, events: Events, model: Model, run: Run) -> tuple[Self, Model]:
-        names = vocabulary(events)
+        vocabulary = Vocabulary.fit(events.frame[events.event])
         if (recorded := events.frame[events.event].count()) < FEW_EVENTS:
             warn(f"only {recorded:,} recorded events, so guesses are rough; {FEW_EVENTS:,} or more give sound ones")
-        sequences = _intact(Layout.of(events, names))
+        sequences = _intact(Layout.of(events, vocabulary))
         hidden = sequences.cut(TRIALS, run.rng())
         trial = sequences.hiding(hidden)
         model = model.fitted(trial, run.part(0.9))
         trial = trial.only(hidden)
         record = Record.fit(trial, _rebuilt(model, trial), sequences.codes[hidden])
-        return cls(names.to_frame(), record, crc32(sequences.codes.data)), model.extended(sequences, run)
+        repairer = cls(vocabulary.kinds, record, crc32(sequences.codes.data), vocabulary.mined)
+        return repairer, model.extended(sequences, run)
 
     def fill(self, events: Events, model: Model, seed: int) -> Repair:
-        layout = Layout.of(events, self.kinds.to_series())
+        layout = Layout.of(events, Vocabulary(self.kinds, self.mined))
         recorded = events.frame[events.event].count() or 1
         if (unseen := np.sum(layout.sequences.codes == len(self.kinds)) / recorded) > 0.05:
             warn(f"{unseen:.0%} of these events are of kinds that training never saw; fit on this trace instead")
         record = self._record_on(_intact(layout), model, seed) if len(events.losses) else self.record
         estimates = sizes.estimate(layout)
         if len(estimates):
-            layout = Layout.of(events.sized(estimates), layout.names)
+            layout = Layout.of(events.sized(estimates), layout.vocabulary)
         losses = _with_estimates(layout.events.losses, layout, estimates)
         return Repair(events, layout, losses, _rebuilt(model, layout.sequences), record, model.name, seed)
 
