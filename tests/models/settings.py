@@ -16,6 +16,11 @@ ALL_CASES = [
 SMALL = {
     "hvae": {"widths": (32,), "iterations": 250, "batch": 64},
     "cvae": {"widths": (32,), "iterations": 250, "batch": 64},
+    "vine": {"trees": 2, "families": ("gaussian",), "rows": 300},
+    "genetic": {"population": 200, "generations": 5},
+    "ctgan": {"epochs": 30, "widths": (32,), "critic_widths": (32,), "latent": 4, "learning_rate": 1e-2},
+    "tvae": {"epochs": 50, "widths": (32,), "latent": 4, "learning_rate": 2e-2},
+    "transformer": {"width": 16, "layers": 1, "heads": 2, "iterations": 80, "batch": 64, "learning_rate": 2e-2},
     "clusters": {"members": 2},
     "forest": {"trees": 12},
     "dghl": {"window": 16, "widths": (16, 16), "iterations": 60},

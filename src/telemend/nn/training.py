@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,8 +19,10 @@ from telemend.support.run import Run
 class Adam:
     """PyTorch's fused update, without its Optimizer class, whose first use spends a second importing the compiler."""
 
-    def __init__(self, parameters: Iterable[Tensor], betas: tuple[float, float] = (0.9, 0.999)) -> None:
-        self.parameters, self.betas = list(parameters), betas
+    def __init__(
+        self, parameters: Iterable[Tensor], betas: tuple[float, float] = (0.9, 0.999), decay: float = 0
+    ) -> None:
+        self.parameters, self.betas, self.decay = list(parameters), betas, decay
         self.means, self.squares = ([torch.zeros_like(own) for own in self.parameters] for _ in range(2))
         self.counts = [torch.zeros((), device=own.device) for own in self.parameters]
 
@@ -32,21 +35,21 @@ class Adam:
             beta1=self.betas[0],
             beta2=self.betas[1],
             lr=rate,
-            weight_decay=0,
+            weight_decay=self.decay,
             eps=1e-8,
             maximize=False,
         )
 
 
 def train(
-    network: nn.Module, backward: Callable[[], None], steps: int, rate: Callable[[float], float], run: Run
+    network: nn.Module, backward: Callable[[], None], steps: int, rate: Callable[[float], float], run: Run, **adam: Any
 ) -> None:
-    """Call `backward`, which leaves one batch's gradients in the network, and follow them with Adam.
+    """Call `backward`, which leaves one batch's gradients in the network, and follow them with Adam, set by `adam`.
 
     `rate` maps the share of the training done to the learning rate. With a deadline, that share also follows the
     clock, so a shortened run still ends on a low rate.
     """
-    optimizer, began = Adam(network.parameters()), time.monotonic()
+    optimizer, began = Adam(network.parameters(), **adam), time.monotonic()
     allowed = math.inf if run.deadline is None else max(run.deadline - began, 1e-9)
     network.train()
     for step in progress(range(steps), "Training"):
