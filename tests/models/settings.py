@@ -18,7 +18,7 @@ SMALL = {
     "cvae": {"widths": (32,), "iterations": 250, "batch": 64},
     "vine": {"trees": 2, "families": ("gaussian",), "rows": 300},
     "genetic": {"population": 200, "generations": 5},
-    "ctgan": {"epochs": 30, "widths": (32,), "critic_widths": (32,), "latent": 4, "learning_rate": 1e-2},
+    "ctgan": {"epochs": 50, "widths": (32,), "critic_widths": (64,), "latent": 4, "learning_rate": 5e-3},
     "tvae": {"epochs": 50, "widths": (32,), "latent": 4, "learning_rate": 2e-2},
     "transformer": {"width": 16, "layers": 1, "heads": 2, "iterations": 80, "batch": 64, "learning_rate": 2e-2},
     "clusters": {"members": 2},

@@ -35,7 +35,8 @@ class Margin:
     def span(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """F(x-) and F(x)."""
         knots, levels = self._curve()
-        return np.interp(-values, -knots[::-1], levels[::-1]), np.interp(values, knots, levels)
+        upto = np.interp(values, knots, levels)
+        return np.minimum(np.interp(-values, -knots[::-1], levels[::-1]), upto), upto
 
     def rank(self, values: np.ndarray) -> np.ndarray:
         return np.mean(self.span(np.clip(values, self.knots[0], self.knots[-1])), axis=0)
