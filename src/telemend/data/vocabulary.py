@@ -36,7 +36,7 @@ class Vocabulary:
             )
         if counted["name"].dtype in (pl.Categorical, pl.Enum):
             counted = counted.cast({"name": pl.String})
-        if mined := _are_lines(counted):
+        if mined := column.dtype != pl.Enum and _are_lines(counted):
             counted = counted.group_by(templates.mine(counted["name"])).agg(pl.sum("count"))
         if len(counted) > MOST_KINDS:
             raise InputError(
