@@ -10,20 +10,28 @@ if TYPE_CHECKING:
     from telemend.tasks.detection import Detection
     from telemend.tasks.filling import Filling
     from telemend.tasks.repair.result import Repair
+    from telemend.tasks.sessions.result import Surprises
     from telemend.tasks.table.findings import Findings
     from telemend.tasks.table.imputation import Imputation
 
 
-def show_detection(found: "Detection | Findings", top: int, as_json: bool = False) -> None:
+def show_detection(found: "Detection | Findings | Surprises", top: int, as_json: bool = False) -> None:
     from telemend.report import words
 
     rows, alarmed = len(found.scores), int(found.alarms.sum())
+    is_events = found.data.shape == "events"
+    odd = found.per_entity.filter("alarm").sort("score", descending=True) if is_events and found.data.by else None
     if as_json:
         summary = {"model": found.model, "false_alarms": found.false_alarms, "rows": rows, "alarms": alarmed}
+        if odd is not None:
+            summary |= {"entities": len(found.per_entity), "entities_alarmed": odd.drop("alarm").to_dicts()}
         terminal.show_json(summary | {"incidents": found.incidents.to_dicts()})
         return
     total, count = found.incident_count, words.counted(found.incident_count, "incident")
-    terminal.show(f"{count}; {alarmed:,} of {rows:,} rows alarmed, on a false-alarm budget of {found.false_alarms}")
+    share = f"{alarmed:,} of {rows:,} {'events' if is_events else 'rows'}"
+    if odd is not None:
+        share += f" and {len(odd):,} of {len(found.per_entity):,} entities"
+    terminal.show(f"{count}; {share} alarmed, on a false-alarm budget of {found.false_alarms}")
     if not total:
         return
 
@@ -31,6 +39,12 @@ def show_detection(found: "Detection | Findings", top: int, as_json: bool = Fals
 
     def finding(column: dict[str, Any]) -> str:
         return f"{column['seen'] or 'empty'}, expected {column['expected']}" if is_table else words.finding(column)
+
+    def reasons(incident: dict[str, Any]) -> dict[str, Any]:
+        if is_events:
+            return {"what": words.shortened(incident["what"], 160)}
+        leading = [f"{own['name']}: {finding(own)}" for own in incident["columns"][:3]]
+        return {"columns" if is_table else "metrics": leading}
 
     def line(incident: dict[str, Any]) -> dict[str, Any]:
         when = list(dict.fromkeys(moment(incident[edge], found.data) for edge in ("start", "end")))
@@ -40,7 +54,7 @@ def show_detection(found: "Detection | Findings", top: int, as_json: bool = Fals
             "from, to" if found.data.time else "rows": when if found.data.time else "-".join(when),
             **({"alarms": incident["rows"]} if is_table and found.data.time and found.data.by else {}),
             "score": float(f"{incident['score']:.3g}"),
-            "columns" if is_table else "metrics": [f"{own['name']}: {finding(own)}" for own in incident["columns"][:3]],
+            **reasons(incident),
             **({"source": incident["source"]} if found.data.origin else {}),
         }
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from telemend.models.events.context import Context as Context
     from telemend.models.events.ensemble import Ensemble as Ensemble
     from telemend.models.events.masked_diffusion import MaskedDiffusion as MaskedDiffusion
+    from telemend.models.events.routine import Routine as Routine
     from telemend.models.events.sssd import SSSD as SSSD
     from telemend.models.series.copula import Copula as Copula
     from telemend.models.series.dghl import DGHL as DGHL

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from telemend.data.records import Records
-from telemend.data.sequences import Sequences
+from telemend.data.sequences import LOST, Sequences
 from telemend.data.track import Track
 from telemend.support.run import Run
 
@@ -101,6 +101,34 @@ class Model:
 
     def rebuild(self, sequences: Sequences) -> Rebuilt:
         raise NotImplementedError
+
+    @property
+    def knows_sessions(self) -> bool:
+        """Whether it learned from enough streams to judge how one starts and ends."""
+        raise NotImplementedError
+
+    def without(self, hidden: np.ndarray) -> "Model":
+        """The detector that it would be, had the training events under this mask been lost."""
+        raise NotImplementedError
+
+    def foresee(self, sequences: Sequences, starts: np.ndarray, stops: np.ndarray, asked: np.ndarray) -> np.ndarray:
+        """The surprise in nats of each code `asked` at a position in `stops`, in a stream that began at its `starts`.
+
+        It depends on a bounded number of the events before. The code `kinds + 1` asks about the stream's end.
+        """
+        raise NotImplementedError
+
+    def foretell(self, sequences: Sequences, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """The code that `foresee` would expect, or `LOST` if it knows none."""
+        raise NotImplementedError
+
+    def compare(self, sequences: Sequences, streams: np.ndarray) -> np.ndarray:
+        """Three distances, from 0 to 1, of each of these streams from known sessions; NaN where it has no opinion."""
+        return np.full((len(streams), 3), np.nan)
+
+    def contrast(self, sequences: Sequences, streams: np.ndarray) -> np.ndarray:
+        """For each of these streams, the kind whose count is oddest (or `LOST`), that count, and a usual one."""
+        return np.full((len(streams), 3), LOST)
 
     def draw_events(self, n: int, rng: np.random.Generator) -> Sequences:
         """`n` new streams, each whole from its start to its end."""

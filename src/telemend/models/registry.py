@@ -21,6 +21,7 @@ MODELS = {
     "copula": Entry("series.copula", "Copula", ("synth",)),
     "dghl": Entry("series.dghl", "DGHL", ("detect", "fill", "synth")),
     "context": Entry("events.context", "Context", events=("detect", "fill", "synth")),
+    "routine": Entry("events.routine", "Routine", events=("detect",)),
     "ensemble": Entry("events.ensemble", "Ensemble", events=("fill",)),
     "sssd": Entry("events.sssd", "SSSD", series=("fill",), events=("fill",)),
     "masked-diffusion": Entry("events.masked_diffusion", "MaskedDiffusion", events=("fill",)),
@@ -37,7 +38,7 @@ MODELS = {
 }
 AUTO = {
     "series": {"detect": "precedent", "fill": "kriging", "synth": "copula"},
-    "events": {"detect": "context", "fill": "ensemble", "synth": "context"},
+    "events": {"detect": "routine", "fill": "ensemble", "synth": "context"},
     "table": {"detect": "clusters", "fill": "forest", "synth": "cascade"},
 }
 

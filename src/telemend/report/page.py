@@ -9,14 +9,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from telemend import __version__
 from telemend.data.events import Events
-from telemend.report import comparison, detection, filling, findings, imputation, repair, words
+from telemend.report import comparison, detection, filling, findings, imputation, repair, surprises, words
 from telemend.support.errors import InputError
 from telemend.support.files import PathLike, atomic
 from telemend.tasks.detection import Detection
+from telemend.tasks.sessions.result import Surprises
 from telemend.tasks.table.findings import Findings
 from telemend.tasks.table.imputation import Imputation
 
-Result = Detection | Findings | Imputation | filling.Filled | repair.Repaired | comparison.Comparison
+Result = Detection | Findings | Surprises | Imputation | filling.Filled | repair.Repaired | comparison.Comparison
 SCRIPTS = ("plot.js", "panels.js", "comparison.js", "accuracy.js", "figures.js", "page.js")
 
 
@@ -40,6 +41,8 @@ def _section(result: Result) -> dict[str, Any]:
         return detection.section(result)
     if isinstance(result, Findings):
         return findings.section(result)
+    if isinstance(result, Surprises):
+        return surprises.section(result)
     if isinstance(result, Imputation):
         return imputation.section(result)
     if isinstance(result, comparison.Comparison):

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from telemend.data.codec import Encoded
+from telemend.data.events import Events
 from telemend.data.frames import beside
 from telemend.data.series import Series
 from telemend.data.table import Table
@@ -19,6 +20,8 @@ from telemend.tasks.budget import Budget
 from telemend.tasks.calibration import Calibration
 from telemend.tasks.detection import Detection
 from telemend.tasks.incidents import find_incidents
+from telemend.tasks.sessions.result import Surprises
+from telemend.tasks.sessions.watcher import Watcher
 from telemend.tasks.table.findings import Findings
 from telemend.tasks.table.judge import Judge
 from telemend.tasks.task import Task
@@ -40,6 +43,7 @@ class Detector(Task):
     table_learner: ClassVar[type] = Judge
     calibration_: Calibration
     learner_: Judge
+    watcher_: Watcher
 
     def __init__(
         self,
@@ -58,11 +62,17 @@ class Detector(Task):
     def lookahead(self) -> int:
         """How many later rows of its entity a row's score and alarm may depend on."""
         model = self._fitted_model()
-        return 0 if self.shape_ == Table.shape else model.lookahead
+        return model.lookahead if self.shape_ == Series.shape else 0
 
     def fit(self, data: Any) -> Self:
         Budget.parse(self.false_alarms)
         return super().fit(data)
+
+    def parts(self) -> dict[str, type]:
+        return {"watcher_": Watcher} if self.shape_ == Events.shape else super().parts()
+
+    def _fit_events(self, model: Model, events: Any, run: Run) -> None:
+        self.watcher_, self.model_ = Watcher.fit(events, model, Budget.parse(self.false_alarms), run)
 
     def _fit_table(self, model: Model, table: Any, run: Run) -> None:
         self.learner_, self.model_ = Judge.calibrated(table, model, Budget.parse(self.false_alarms), run)
@@ -86,9 +96,13 @@ class Detector(Task):
     @overload
     def detect(self, data: Table) -> Findings: ...
     @overload
+    def detect(self, data: Events) -> Surprises: ...
+    @overload
     def detect(self, data: Any) -> Any: ...
-    def detect(self, data: Any) -> Detection | Findings:
+    def detect(self, data: Any) -> Detection | Findings | Surprises:
         model, data = self._fitted_model(), self._as_fitted(data)
+        if isinstance(data, Events):
+            return Surprises.of(data, self.watcher_, model, Budget.parse(self.false_alarms))
         if isinstance(data, Table):
             return self.learner_.detect(data, model, Budget.parse(self.false_alarms))
         return self._detect_series(model, data)

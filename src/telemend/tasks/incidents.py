@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from telemend.data.series import Series
+from telemend.data.shape import Shape
 from telemend.tasks.bands import Bands
 from telemend.tasks.calibration import incident_spans
 
@@ -78,6 +79,15 @@ def _leading(totals: dict[str, float]) -> list[tuple[str, float]]:
     """The most blamed columns and their shares, down to a fifth of the first."""
     ranked, whole = sorted(totals.items(), key=lambda item: -item[1])[:MOST_COLUMNS], sum(totals.values())
     return [(name, total / whole) for name, total in ranked if total > ranked[0][1] / 5]
+
+
+def sources(data: Shape, rows: np.ndarray) -> pl.Series:
+    """Each row's file and line, or null."""
+    if data.origin is None:
+        return pl.Series(dtype=pl.String).clear(len(rows))
+    lines = data.origin.lines[rows].cast({"file": pl.String})
+    names = {file: PurePath(file).name for file in lines["file"].drop_nulls().unique()}
+    return lines.select(pl.format("{}:{}", pl.col("file").replace(names), "line")).to_series()
 
 
 def _source(series: Series, rows: np.ndarray) -> str | None:

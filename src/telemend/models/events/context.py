@@ -8,7 +8,7 @@ import numpy as np
 from telemend.data.sequences import LOST, Sequences
 from telemend.measures.runs import runs
 from telemend.models.base import Model, Rebuilt, State
-from telemend.models.events import automaton, lattice, options, places, walks
+from telemend.models.events import automaton, foresight, lattice, options, places, walks
 from telemend.models.events.options import Options
 from telemend.support.errors import InputError
 from telemend.support.progress import progress
@@ -18,6 +18,7 @@ MOST_EVENTS, STRETCH = 2_000_000, 50_000  # of a longer trace, evenly spaced str
 KEPT = ("kinds", "codes", "bounds", "threads", "times", "details")
 BATCH = 512  # gaps between two looks at the progress bar
 NEARBY = 256  # the fewest events on each side that stand in for a gap
+FEWEST_SESSIONS = 20  # fewer streams teach nothing of how one starts and ends
 SEAM = 8  # events drawn anew at each end of a copied stretch
 
 
@@ -27,7 +28,7 @@ class Context(Model):
 
     The first runs a Kneser-Ney model across the gap in each direction. The second lets the places vote whose events,
     threads, arguments and times agree best. The model keeps each training event's kind, thread and time, and a hash of
-    its integer arguments.
+    its integer arguments. To detect, it runs the Kneser-Ney model forwards alone, and keeps only the kinds.
     """
 
     name = "context"
@@ -41,6 +42,9 @@ class Context(Model):
     def learn_events(self, sequences: Sequences, run: Run) -> State:
         if run.job == "synth":
             return walks.learn(sequences, self.order, run)
+        if run.job == "detect":
+            codes = sequences.codes.astype(np.min_scalar_type(-sequences.kinds - 1))
+            return {"kinds": np.asarray(sequences.kinds), "codes": codes, "bounds": sequences.bounds}
         kept = sequences.compacted().thinned(MOST_EVENTS, STRETCH)
         return {name: np.asarray(getattr(kept, name)) for name in KEPT}
 
@@ -62,6 +66,30 @@ class Context(Model):
         codes = self._index.trace.codes
         models = [automaton.build(own, self.order) for own in (codes, codes[::-1].copy())]
         return [(model, lattice.new_lattice(model)) for model in models]
+
+    @cached_property
+    def _taught(self) -> Sequences:
+        codes = self.state["codes"].astype(np.int32)
+        return Sequences(codes, self.state["bounds"], int(self.state["kinds"]), np.zeros(0), np.zeros(0))
+
+    @cached_property
+    def _forward(self) -> automaton.Automaton:
+        return foresight.learn(self._taught, self.order, self.knows_sessions)
+
+    @property
+    def knows_sessions(self) -> bool:
+        return len(self.state["bounds"]) > FEWEST_SESSIONS
+
+    def without(self, hidden: np.ndarray) -> Model:
+        model = type(self)(**self.settings)
+        model.state = self.state | {"codes": np.where(hidden, LOST, self.state["codes"])}
+        return model
+
+    def foresee(self, sequences: Sequences, starts: np.ndarray, stops: np.ndarray, asked: np.ndarray) -> np.ndarray:
+        return foresight.surprise(self._forward, sequences.codes, starts, stops, asked, self.order, sequences.kinds + 1)
+
+    def foretell(self, sequences: Sequences, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        return foresight.likeliest(self._forward, sequences.codes, starts, stops, self.order, sequences.kinds + 1)
 
     def draw_events(self, n: int, rng: np.random.Generator) -> Sequences:
         return walks.draw(self.state, self.order, n, rng)
