@@ -49,6 +49,13 @@ class Rebuilt(NamedTuple):
     draw: Callable[[np.random.Generator], np.ndarray]
 
 
+class Walked(NamedTuple):
+    """New streams laid end to end, as the `places` among the recorded training events that lend them each event."""
+
+    places: np.ndarray
+    bounds: np.ndarray
+
+
 class Imputed(NamedTuple):
     """For some records, arrays of their shape, which count only where a cell is missing.
 
@@ -130,8 +137,11 @@ class Model:
         """For each of these streams, the kind whose count is oddest (or `LOST`), that count, and a usual one."""
         return np.full((len(streams), 3), LOST)
 
-    def draw_events(self, n: int, rng: np.random.Generator) -> Sequences:
-        """`n` new streams, each whole from its start to its end."""
+    def draw_events(self, guides: np.ndarray, group: int | None, most: int | None, rng: np.random.Generator) -> Walked:
+        """A new stream in the style of each of these training streams, or of its events in one `group`.
+
+        With `most`, one stretch of about that many events will do. Training gives each event's group as its thread.
+        """
         raise NotImplementedError
 
     def learn_table(self, records: Records, run: Run) -> State:

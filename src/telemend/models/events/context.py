@@ -7,7 +7,7 @@ import numpy as np
 
 from telemend.data.sequences import LOST, Sequences
 from telemend.measures.runs import runs
-from telemend.models.base import Model, Rebuilt, State
+from telemend.models.base import Model, Rebuilt, State, Walked
 from telemend.models.events import automaton, foresight, lattice, options, places, walks
 from telemend.models.events.options import Options
 from telemend.support.errors import InputError
@@ -41,7 +41,7 @@ class Context(Model):
 
     def learn_events(self, sequences: Sequences, run: Run) -> State:
         if run.job == "synth":
-            return walks.learn(sequences, self.order, run)
+            return walks.learn(sequences)
         if run.job == "detect":
             codes = sequences.codes.astype(np.min_scalar_type(-sequences.kinds - 1))
             return {"kinds": np.asarray(sequences.kinds), "codes": codes, "bounds": sequences.bounds}
@@ -91,8 +91,8 @@ class Context(Model):
     def foretell(self, sequences: Sequences, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
         return foresight.likeliest(self._forward, sequences.codes, starts, stops, self.order, sequences.kinds + 1)
 
-    def draw_events(self, n: int, rng: np.random.Generator) -> Sequences:
-        return walks.draw(self.state, self.order, n, rng)
+    def draw_events(self, guides: np.ndarray, group: int | None, most: int | None, rng: np.random.Generator) -> Walked:
+        return walks.draw(self.state, self.order, guides, group, most, rng)
 
     def rebuild(self, sequences: Sequences) -> Rebuilt:
         return self._rebuilt(sequences, [], np.array([1, 1, 2]))
