@@ -99,8 +99,9 @@ class Watcher:
         roles = (events.event, events.time, events.by, events.label)
         there = [name for name, dtype in events.frame.schema.items() if name not in roles and is_nameable(dtype)]
         habits = {own.name: own for own in self.habits if own.form != "wait" and own.name in there}
-        if events.time and streams.has_seconds == bool(self.seconds):
-            habits |= {events.time: own for own in self.habits if own.form == "wait"}
+        for own in self.habits:
+            if own.form == "wait" and events.time and streams.has_seconds == bool(self.seconds):
+                habits[events.time] = own
         return habits
 
     def score(self, streams: Streams, models: Models, folds: np.ndarray, wanted: np.ndarray) -> Scored:
