@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from telemend.data.events import Events as Events
     from telemend.data.series import Series as Series
     from telemend.data.table import Table as Table
+    from telemend.data.vectors import vectors as vectors
     from telemend.formats import read as read
     from telemend.formats import write as write
     from telemend.support.errors import InputError as InputError
     from telemend.support.errors import TelemendWarning as TelemendWarning
+    from telemend.tasks.augment import augment as augment
     from telemend.tasks.detector import Detector as Detector
     from telemend.tasks.filler import Filler as Filler
     from telemend.tasks.loading import load as load
@@ -27,6 +29,7 @@ _HOMES = {
     "Series": "data.series",
     "Events": "data.events",
     "Table": "data.table",
+    "vectors": "data.vectors",
     "read": "formats",
     "write": "formats",
     "InputError": "support.errors",
@@ -34,6 +37,7 @@ _HOMES = {
     "Detector": "tasks.detector",
     "Filler": "tasks.filler",
     "Synthesizer": "tasks.synthesizer",
+    "augment": "tasks.augment",
     "load": "tasks.loading",
 }
 __all__ = [*_HOMES, *_PACKAGES]

@@ -17,11 +17,11 @@ TABLES = ("losses", "kinds", "columns")
 def inspect(
     files: Files,
     *,
-    top: Annotated[int, typer.Option(min=1, help="Of a trace, how many losses, kinds and columns to list.")] = 20,
+    top: Annotated[int, typer.Option(min=1, help="Of events, how many losses, kinds and columns to list.")] = 20,
     as_json: AsJson = False,
     reading: Reading,
 ) -> None:
-    """Show how FILE is read: its format and shape, its columns' types, and its gaps or losses."""
+    """Show how FILE is read: its format and shape, its columns' types, its gaps or losses, and its templates."""
     from telemend.data.summary import summarize
 
     data = Work(reading).read(files)

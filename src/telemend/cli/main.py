@@ -11,13 +11,22 @@ from typing import Annotated
 import typer
 
 from telemend import __version__
-from telemend.cli import demo, evaluate, inspection, jobs, terminal
+from telemend.cli import demo, evaluate, inspection, jobs, terminal, vectors
 from telemend.cli.options import expanded
 from telemend.support import progress
 from telemend.support.errors import InputError, TelemendWarning
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo.demo, inspection.inspect, jobs.detect, jobs.fill, jobs.synth, jobs.embed, jobs.fit):
+for command in (
+    demo.demo,
+    inspection.inspect,
+    vectors.vectors,
+    jobs.detect,
+    jobs.fill,
+    jobs.synth,
+    jobs.embed,
+    jobs.fit,
+):
     app.command()(expanded(command))
 evaluations = typer.Typer(no_args_is_help=True, help="Measure how well a job goes on your own data.")
 for evaluation in (evaluate.detect, evaluate.fill, evaluate.synth):

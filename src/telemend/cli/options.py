@@ -35,7 +35,7 @@ FILLED = _option(
 class Reading:
     shape: Annotated[str | None, _option("Reading", "What the data is: series, events or table.")] = None
     time: Annotated[str | None, _option("Reading", "The column of times.", metavar="COL")] = None
-    by: Annotated[str | None, _option("Reading", "The column that names the host or stream.", metavar="COL")] = None
+    by: Annotated[str | None, _option("Reading", "The column that names the host or session.", metavar="COL")] = None
     event: Annotated[str | None, _option("Reading", "The column that says what happened.", metavar="COL")] = None
     thread: Annotated[str | None, _option("Reading", "The column of thread ids.", metavar="COL")] = None
     label: Annotated[str | None, _option("Reading", "The column of known anomalies.", metavar="COL")] = None
@@ -43,6 +43,10 @@ class Reading:
     time_unit: Annotated[str | None, _option("Reading", "Of numeric times: s, ms, us or ns.")] = None
     day_first: Annotated[bool | None, _option("Reading", "What 03/04 means.", "--day-first/--month-first")] = None
     decimal: Annotated[str | None, _option("Reading", "The decimal mark: . or ,")] = None
+    pattern: Annotated[str | None, _option("Reading", "Group events by what this finds in them.", metavar="REGEX")] = (
+        None
+    )
+    window: Annotated[str | None, _option("Reading", "Group events by time, such as 5m.", metavar="SPAN")] = None
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class Work:
         options["shape"] = self._reading.shape or shape
         data = tm.read(files, **options)
         assert data.origin is not None
-        self._protect(*data.origin.files)
+        self.protect(*data.origin.files)
         if self._data:
             check_ending(self._data, data.shape)
         for option, shapes in self._only.items():
@@ -73,7 +73,7 @@ class Work:
     def load(self, job: str | None, path: Path, train: list[str] | None, settings: dict[str, Any]) -> Any:
         if refused := [name for name in ("model", "time_budget") if name in settings] + ["train"] * bool(train):
             raise InputError(f"--{refused[0].replace('_', '-')} is for learning, so it cannot go with --load")
-        self._protect(str(path))
+        self.protect(str(path))
         task = tm.load(path)
         if job not in (None, task.job):
             raise InputError(f"{path}: this model is for {task.job}; make one with `telemend fit {job}`")
@@ -94,7 +94,7 @@ class Work:
         with blaming(taught):
             return data, new_task(job or "fill", *groups).fit(taught)
 
-    def _protect(self, *inputs: str) -> None:
+    def protect(self, *inputs: str) -> None:
         paths = [Path(path).resolve() for path in inputs]
         for output in filter(Path.exists, self._outputs):
             if any(output in path.parents or (path.exists() and output.samefile(path)) for path in paths):

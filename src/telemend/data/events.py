@@ -11,8 +11,9 @@ import polars as pl
 from telemend.data.columns import column_kinds
 from telemend.data.frames import to_frame
 from telemend.data.origin import Origin
+from telemend.data.sessions import free_name, one_event_a_row, session_keys
 from telemend.data.shape import Shape
-from telemend.support.errors import InputError, unknown
+from telemend.support.errors import InputError, unknown, warn
 
 MOST_LOST = 20_000_000
 
@@ -24,7 +25,8 @@ class Events(Shape):
 
     Args:
         data: A Polars or pandas frame, or an Arrow table. Columns without a role are the events' arguments.
-        event: The column that says what happened.
+        event: The column that says what happened: a name, a number, or a raw log line. A list is a whole session, and
+            becomes a row for each of its events; without `by`, the lists are numbered in a column `session`.
         by: The column that names each row's stream, such as its CPU or thread.
         thread: The column of thread ids. It may be `by` as well.
         losses: Losses that have no rows yet: `row`, the number of the row that each lies before (the number of rows,
@@ -53,6 +55,9 @@ class Events(Shape):
     ) -> None:
         self.frame, self.event, self.thread, self.origin = to_frame(data), event, thread, origin
         self.time, self.by, self.label, self.time_unit = time, by, label, time_unit
+        if self.frame.schema.get(event) in (pl.List, pl.Array):
+            self.frame, numbers = one_event_a_row(self.frame, event, is_numbered=by is None)
+            self.by = by or numbers
         self._arguments, self._given = self._check_roles(), dict(types or {})
         if thread is not None and thread not in self.frame.columns:
             raise unknown("column", thread, self.frame.columns)
@@ -121,6 +126,39 @@ class Events(Shape):
         other.reported = self.reported.clear()
         other.__dict__.pop("losses", None)
         return other
+
+    def sessions(self, by: str | None = None, *, pattern: str | None = None, window: str | float | None = None) -> Self:
+        r"""The events in sessions, whose names are in the result's `by` column. The three ways can be combined.
+
+        Args:
+            by: A column, such as a request's id or a host.
+            pattern: A regular expression, such as `blk_-?\d+`. Each text that it (or its first group) finds in an
+                event names a session. An event that names several is repeated, and one that names none is left out.
+            window: A length of time, such as "5m". Without `by` or `pattern`, present streams stay apart.
+        """
+        if by is not None and by not in self.frame.columns:
+            raise unknown("column", by, self.frame.columns)
+        if by is None and pattern is None and window is None:
+            raise InputError("say what makes a session: a column, a pattern or a window")
+        by = by or (self.by if pattern is None else None)
+        keys, rows, frame = session_keys(self, self.event, by, pattern, window)
+        name = by if keys is None else free_name(frame)
+        frame = frame if keys is None else frame.insert_column(0, keys.alias(str(name)))
+        notes = []
+        if left := len(self) - rows.n_unique():
+            notes = [f"left out {left:,} of {len(self):,} events, which do not match {pattern!r}"]
+            if self.origin is None:
+                warn(notes[0])
+        losses = self.reported.filter(pl.col("count").is_null())
+        return type(self)(
+            frame,
+            **{role: getattr(self, role) for role in ("event", "time", "thread", "label", "time_unit")},
+            by=name,
+            types={column: kind for column, kind in self._given.items() if column != name},
+            losses=losses.drop("stream").with_columns(row=rows.search_sorted(losses["row"])),
+            origin=self.origin
+            and replace(self.origin, lines=self.origin.lines[rows], notes=(*self.origin.notes, *notes)),
+        )
 
     def hiding(self, lost: np.ndarray) -> Self:
         """With the rows under this mask lost: they keep nothing but their stream."""

@@ -13,6 +13,7 @@ from telemend.data.events import Events
 from telemend.data.series import Series
 from telemend.data.table import Table
 from telemend.data.timeline import Stream, streams
+from telemend.data.vocabulary import tally
 
 
 def summarize(data: Series | Events | Table) -> dict[str, Any]:
@@ -35,9 +36,8 @@ def _of_table(table: Table) -> dict[str, Any]:
 
 def _of_events(events: Events) -> dict[str, Any]:
     frame, losses = events.frame, events.losses
-    kinds = (
-        frame[events.event].drop_nulls().rename("event").value_counts().sort("count", "event", descending=[True, False])
-    )
+    kinds, are_templates = tally(frame[events.event])
+    kinds = kinds.rename({"name": "template" if are_templates else "event"})
     summary: dict[str, Any] = {
         "recorded": frame[events.event].count(),
         "lost": frame[events.event].null_count(),

@@ -13,6 +13,7 @@ _NUMBERED = r"(?:\w+[-.])*\w*\d\w*(?:[-.]\w+)*"
 _PART = r"""[^\s"'()\[\]{}<>,;=|]"""
 _ENDS = r"($|[^\w.]|\.$|\.\W)"
 _DAYS = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+_NAMED = "r?user(?:_?name|_?id)?|logname|login|account|customer|owner|tenant|host(?:name)?"
 _BY_FORM = {
     r"<\*>": "0",
     r"[\s\x00-\x1f]+": " ",
@@ -33,9 +34,7 @@ _BY_FORM = {
 # The words after these marks are names, unless they are plain words. `\x01` stands before each such word.
 _BY_PLACE = {
     r"(\w ?= ?[\[(<]?)([\w+-])": "${1}\x01${2}",
-    r"(?i)\b((?:r?user(?:_?name|_?id)?|logname|login|account|customer|owner|tenant|host(?:name)?)(?::? |:|:? ?[\[(<]))": (
-        "${1}\x01"
-    ),
+    rf"(?i)\b((?:{_NAMED})(?::? ?[\[(<]|:? |:))": "${1}\x01",
     r"\b(for|by|to|of|as) ([\w.-]+(?: from 0| by | on 0| ?\(uid|\.?$))": "${1} \x01${2}",
     r"\b(from|to) ([\w-]+ port 0)": "${1} \x01${2}",
     r"^(\(?)([\w-]+(?: : |\) [A-Z]{3}| logged ))": "${1}\x01${2}",

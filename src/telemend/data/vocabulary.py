@@ -29,21 +29,15 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
-        counted = column.drop_nulls().rename("name").value_counts()
-        if counted.is_empty():
-            raise InputError(
-                "every event is lost, so there is nothing to learn from; give a trace with recorded events"
-            )
-        if counted["name"].dtype in (pl.Categorical, pl.Enum):
-            counted = counted.cast({"name": pl.String})
-        if mined := column.dtype != pl.Enum and _are_lines(counted):
-            counted = counted.group_by(templates.mine(counted["name"])).agg(pl.sum("count"))
+        if not column.count():
+            raise InputError("every event is lost, so there is nothing to learn from; give recorded events")
+        counted, mined = tally(column)
         if len(counted) > MOST_KINDS:
             raise InputError(
                 f"{column.name!r} has {len(counted):,} kinds of event, over the limit of {MOST_KINDS:,}; "
                 "name the column of event names or log messages, not of ids or free text"
             )
-        return cls(counted.sort("count", "name", descending=[True, False]).select("name"), mined)
+        return cls(counted.select("name"), mined)
 
     @property
     def names(self) -> pl.Series:
@@ -66,9 +60,19 @@ class Vocabulary:
         return column.replace_strict(present, numbers, default=LOST, return_dtype=pl.Int32).to_numpy()
 
 
+def tally(column: pl.Series) -> tuple[pl.DataFrame, bool]:
+    """The `name` and `count` of each kind, most frequent first, and whether they are templates. An Enum holds names."""
+    counted = column.drop_nulls().rename("name").value_counts()
+    if counted["name"].dtype in (pl.Categorical, pl.Enum):
+        counted = counted.cast({"name": pl.String})
+    if mined := column.dtype != pl.Enum and _are_lines(counted):
+        counted = counted.group_by(templates.mine(counted["name"])).agg(pl.sum("count"))
+    return counted.sort("count", "name", descending=[True, False]), mined
+
+
 def _are_lines(counted: pl.DataFrame) -> bool:
     """Names are a word or two. Lines are sentences, or short phrases that seldom recur."""
-    if counted["name"].dtype != pl.String:
+    if counted["name"].dtype != pl.String or counted.is_empty():
         return False
     sample = counted.filter(pl.col("name").hash() % (len(counted) // 10_000 + 1) == 0)["name"]
     sentences = sample.str.contains(r"\S\s+\S+\s+\S") | (sample.str.len_chars() > LONGEST_NAME)

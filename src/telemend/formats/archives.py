@@ -1,16 +1,17 @@
-"""CTF traces in tar archives."""
+"""Traces, sessions and logs in tar archives."""
 
 import io
 import re
 import tarfile
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from telemend.data.events import Events
-from telemend.formats import ctf, limits
+from telemend.formats import limits
 from telemend.formats.content import read_bytes
 from telemend.support.errors import InputError
 
@@ -19,14 +20,12 @@ def is_archive(path: Path) -> bool:
     return re.search(r"\.(?:tar(?:\.\w+)?|t[gx]z|tbz2)$", path.name.lower()) is not None and path.is_file()
 
 
-def read_archive(path: Path) -> Events:
+def read_archive(path: Path, read_folder: Callable[[Path], Events]) -> Events:
     with tempfile.TemporaryDirectory(prefix="telemend-") as scratch:
         folder = Path(scratch).resolve() / path.name
         _unpack(path, folder)
-        if not ctf.is_trace(folder):
-            raise InputError(f"{path}: the archive holds no CTF trace; unpack it and name the files to read")
         try:
-            events = ctf.read_trace(folder)
+            events = read_folder(folder)
         except InputError as error:
             raise InputError(str(error).replace(str(folder), str(path))) from error
     if origin := events.origin:

@@ -4,7 +4,7 @@ import io
 import re
 from pathlib import Path
 
-from telemend.formats import netcdf
+from telemend.formats import netcdf, sessions
 from telemend.formats.cells import Hints
 from telemend.formats.content import PACKED, decode, is_plain, read_bytes, unpacked_name
 from telemend.formats.delimited import read_delimited
@@ -12,6 +12,8 @@ from telemend.formats.excel import read_excel
 from telemend.formats.flows import is_zeek_log, read_flows, with_flow_layout
 from telemend.formats.jsonl import read_jsonl
 from telemend.formats.layouts import is_companion, with_layout
+from telemend.formats.logs.structured import is_journal, read_journal
+from telemend.formats.logs.text import read_log
 from telemend.formats.npy import read_npy
 from telemend.formats.parquet import read_parquet
 from telemend.formats.printed.tracers import read_printed, recognise
@@ -35,7 +37,7 @@ def read_file(path: Path, hints: Hints) -> Rows:
         rows = _read(path, hints)
         if not rows.frame.height or not rows.columns:
             raise InputError(f"{path}: there are no rows of data in it; export it again")
-        if rows.roles or rows.saved:
+        if rows.roles or rows.saved or rows.log or rows.format == sessions.FORMAT:
             return rows
         return (None if rows.is_series else with_flow_layout(path, rows, hints)) or with_layout(path, rows)
     except OSError as error:
@@ -76,4 +78,16 @@ def _read(path: Path, hints: Hints) -> Rows:
             f"{path}: Perfetto's JSON is written for viewers and not read; give the trace or a table of it"
         )
     is_json = ending in JSON or re.match(r'\s*(\[\s*)?\{\s*"', text)
+    if hints.events is not False and (rows := _read_events(path, text, ending, bool(is_json), hints)):
+        return rows
     return (read_jsonl if is_json else read_delimited)(path, text, hints)
+
+
+def _read_events(path: Path, text: str, ending: str, is_json: bool, hints: Hints) -> Rows | None:
+    """A log or sequences. A file that is called a table is held to be one, unless events are asked for."""
+    if is_json:
+        return read_journal(path, text) if is_journal(text) else None
+    is_table = ending in (".csv", ".tsv")
+    if (hints.events or not is_table) and sessions.are_sequences(text):
+        return sessions.as_text(path, text)
+    return None if is_table else read_log(path, text, ending)

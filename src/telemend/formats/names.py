@@ -20,6 +20,8 @@ METRIC = words("metric metricname field variable series kpi kpiid measure measur
 VALUE = words("value metricvalue val reading measurevalue")
 LABEL = words("label isanomaly anomaly normalattack attflag isattack attack anomalous isoutlier labels")
 EVENT = words("event eventname eventtype syscall syscallname systemcall tracepoint")
+EVENTS = words("events eventids eventsequence sequence syscalls calls")  # as lists
+SESSION = words("id sessionid session blockid sequenceid seqid traceid name file")
 THREAD = words("tid threadid vtid thread")
 STREAM = (*words("stream streamid cpu cpuid core"), *THREAD, *words("pid processid sequence session sessionid blockid"))
 

@@ -7,6 +7,7 @@ import polars.selectors as cs
 
 from telemend.formats.cells import Hints
 from telemend.formats.limits import check_size
+from telemend.formats.names import EVENTS, called
 from telemend.formats.rows import distinct_names
 from telemend.support.errors import listing
 
@@ -15,13 +16,23 @@ def flatten(path: Path, frame: pl.DataFrame, hints: Hints) -> tuple[pl.DataFrame
     """A frame with a column `a.b` for each field of an object, and a note on the lists, which only events keep."""
     leaves = [leaf for column in frame.get_columns() for leaf in leaf_columns(column, column.name)]
     check_size(path, frame.height, len(leaves))
-    has_events = hints.has_events([leaf.name for leaf in leaves])
+    has_events = hints.has_events([leaf.name for leaf in leaves]) or (
+        hints.events is None and bool(called([leaf.name for leaf in leaves if _is_sequence(leaf)], EVENTS))
+    )
     lists = [leaf.name for leaf in leaves if leaf.dtype.is_nested() and not has_events]
     leaves = [leaf for leaf in leaves if has_events or not leaf.dtype.is_nested()]
     names = distinct_names([leaf.name for leaf in leaves])
     flat = pl.DataFrame([leaf.alias(name) for leaf, name in zip(leaves, names, strict=True)])
     flat = flat.with_columns(cs.decimal().cast(pl.Float64), cs.float().fill_nan(None))
     return flat, [f"left out columns of lists: {listing(lists)}"] if lists else []
+
+
+def _is_sequence(column: pl.Series) -> bool:
+    return (
+        isinstance(column.dtype, pl.List | pl.Array)
+        and not column.dtype.inner.is_nested()
+        and not column.dtype.inner.is_float()
+    )
 
 
 def as_json(column: pl.Series) -> pl.Series:

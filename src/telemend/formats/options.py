@@ -1,7 +1,7 @@
 """What the user said about the data to read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from telemend.data.times import PER_SECOND
 from telemend.formats.cells import Hints
@@ -24,6 +24,8 @@ class Options:
     time_unit: str | None
     day_first: bool | None
     decimal: str | None
+    pattern: str | None = None
+    window: str | float | None = None
 
     def __post_init__(self) -> None:
         if self.shape is not None and self.shape not in SHAPES:
@@ -36,10 +38,20 @@ class Options:
             raise InputError(
                 f"a {self.shape} has no event or thread column; leave these out, or ask for the shape 'events'"
             )
+        if self.shape in ("series", "table") and self.has_sessions:
+            raise InputError(f"a {self.shape} has no sessions; leave out the pattern and window, or ask for 'events'")
+
+    def without(self, *roles: str) -> "Options":
+        """With these roles left open."""
+        return replace(self, **{role: [] if role == "by" else None for role in roles})  # type: ignore[arg-type]
+
+    @property
+    def has_sessions(self) -> bool:
+        return self.pattern is not None or self.window is not None
 
     @property
     def wants_events(self) -> bool:
-        return bool(self.shape == "events" or self.event or self.thread)
+        return bool(self.shape == "events" or self.event or self.thread or self.has_sessions)
 
     @property
     def keys(self) -> list[str]:

@@ -25,10 +25,12 @@ def with_options(events: Events, options: Options) -> Events:
     frame, losses = events.frame, events.reported.filter(pl.col("count").is_null())
     if roles["by"] != events.by:
         frame, losses = _in_other_streams(events, losses, roles["by"])
+    kinds = events._given | ({events.label: "id"} if events.label else {})  # a former label would give the new one away
     return Events(
         frame,
         **roles,
-        types={names.require(name, columns, path): kind for name, kind in options.types.items()},
+        types={name: kind for name, kind in kinds.items() if name not in roles.values()}
+        | {names.require(name, columns, path): kind for name, kind in options.types.items()},
         time_unit=options.time_unit or events.time_unit,
         losses=losses,
         origin=events.origin,

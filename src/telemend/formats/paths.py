@@ -10,7 +10,7 @@ from telemend.formats import limits
 from telemend.support.errors import InputError
 from telemend.support.files import PathLike
 
-_LIKE_A_TRACE = r"\.(?:log|out|s?trace|stderr|\d+)$"
+_LIKE_A_TRACE = r"\.(?:log|out|s?trace|stderr|\d+)$|^(?:syslog|messages|secure)(?:-\d+)?$"
 
 
 def as_paths(source: PathLike | Sequence[PathLike]) -> list[Path]:

@@ -8,11 +8,13 @@ from typing import TypeVar
 from telemend.data.events import Events
 from telemend.data.series import Series
 from telemend.data.table import Table
-from telemend.formats import choice, ctf, names
+from telemend.formats import choice, ctf, joining, names, sessions
 from telemend.formats.archives import is_archive, read_archive
 from telemend.formats.cells import Hints
 from telemend.formats.event_tables import is_trace_table, to_events
 from telemend.formats.files import is_data, read_file
+from telemend.formats.logs.reading import is_log_name, to_log
+from telemend.formats.logs.structured import as_json_log
 from telemend.formats.metrics import to_series
 from telemend.formats.options import Options
 from telemend.formats.overrides import with_options
@@ -41,12 +43,14 @@ def read(
     time_unit: str | None = None,
     day_first: bool | None = None,
     decimal: str | None = None,
+    pattern: str | None = None,
+    window: str | float | None = None,
 ) -> Series | Events | Table:
-    """Read metrics, a trace or a table of records such as flows.
+    """Read metrics, a trace, a log or a table of records such as flows.
 
-    The formats are CSV, TSV, Parquet, JSON Lines, xlsx, npy, NetCDF, Zeek, Suricata EVE, CTF, and what tracers print.
-    Whatever is not given is found from the data, and `.origin.notes` says what was chosen or left out. Column names
-    match in any case.
+    The formats are CSV, TSV, Parquet, JSON Lines, xlsx, npy, NetCDF, Zeek, Suricata EVE, CTF, what tracers print,
+    logs, and files of sequences. Whatever is not given is found from the data, and `.origin.notes` says what was chosen
+    or left out. Column names match in any case.
 
     Args:
         path: A file, a folder, a glob, or a list of them.
@@ -61,22 +65,67 @@ def read(
         time_unit: "s", "ms", "us" or "ns", for a numeric `time`.
         day_first: Whether 03/04 is the third of April.
         decimal: "." or ",", for columns such as `1,234` that do not show their decimal mark.
+        pattern: Group events into sessions by what this regular expression finds in them, as `Events.sessions` does.
+        window: Group events into sessions of this length of time, such as "5m".
     """
     entities = [by] if isinstance(by, str) else list(by or ())
-    options = Options(shape, time, entities, event, thread, label, types or {}, time_unit, day_first, decimal)
-    sources = as_paths(path)
+    options = Options(
+        shape, time, entities, event, thread, label, types or {}, time_unit, day_first, decimal, pattern, window
+    )
+    data = _read(as_paths(path), options)
+    if not (isinstance(data, Events) and options.has_sessions):
+        return data
+    try:
+        return data.sessions(data.by if by else None, pattern=pattern, window=window)
+    except InputError as error:
+        raise InputError(f"{as_paths(path)[0]}: {error}") from error
+
+
+def _read(sources: list[Path], options: Options) -> Series | Events | Table:
     if trace := next((source for source in sources if is_archive(source) or ctf.is_trace(source)), None):
         if len(sources) > 1:
-            raise InputError(f"{trace}: a CTF trace is read on its own; name it alone, or a folder of several")
-        return with_options(read_archive(trace) if is_archive(trace) else ctf.read_trace(trace), options)
+            raise InputError(
+                f"{trace}: a CTF trace or an archive is read on its own; name it alone, or a folder of several"
+            )
+        if is_archive(trace):
+            return read_archive(trace, lambda folder: _from_archive(folder, options))
+        return with_options(ctf.read_trace(trace), options)
     files = without_warnings(find_files(sources, is_data))
-    parts = _read_files(files, options.hints)
+    files = [file for file in files if file.stat().st_size or not is_log_name(file)] or files  # as rotation leaves them
+    first = read_file(files[0], options.hints)
+    if first.format == sessions.FORMAT:
+        return sessions.to_sessions(first, files[1:], options)
+    parts = [first, *_read_files(files[1:], options.hints)]
+    if options.hints.events is not False and not options.event:
+        parts = [as_json_log(part) if part.format == "JSON Lines" else part for part in parts]
+    if any(part.log for part in parts):
+        # Beside packed logs lie the newest, whose names have no ending that is known for data.
+        more = set(find_files(sources, lambda file: is_data(file) or is_log_name(file))) - set(files)
+        more = {file for file in more if file.stat().st_size and is_log_name(file)}
+        return to_log([*_read_files(sorted(more), options.hints), *parts], options)
+    if odd := next((part for part in parts if part.format == sessions.FORMAT), None):
+        raise InputError(f"{odd.files[0]}: holds sequences, but {files[0]} is {first.format}; read them apart")
     if any(part.format in TRACERS for part in parts):
         return with_options(to_trace(parts), options)
     return _from_tables(files, parts, options)
 
 
+def _from_archive(folder: Path, options: Options) -> Events:
+    if ctf.is_trace(folder):
+        return with_options(ctf.read_trace(folder), options)
+    if any(is_log_name(file) or is_data(file) for file in folder.rglob("*") if file.suffix not in (".csv", ".tsv")):
+        data = _read([folder], options)
+        if isinstance(data, Events):
+            return data
+    raise InputError(
+        f"{folder}: the archive holds no CTF trace, log or sequences; unpack it and name the files to read"
+    )
+
+
 def _from_tables(files: list[Path], parts: list[Rows], options: Options) -> Series | Events | Table:
+    if options.hints.events is not False and (event := sessions.list_column(parts[0], options)):
+        rows, options = sessions.exploded(joining.stack(joining.with_same_names(parts)), event, options)
+        return to_events([rows], options)
     if options.wants_events:
         return to_events(parts, options)
     if options.shape == "table" or (options.shape is None and any(part.roles for part in parts)):

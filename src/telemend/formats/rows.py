@@ -37,6 +37,7 @@ class Rows:
     saved: Mapping[str, Any] = field(default_factory=dict)  # the arguments of Events that our own file keeps
     roles: Roles | None = None
     is_series: bool = False  # whether the file itself says so
+    log: tuple[str, str | None] | None = None  # of a log, the columns of its messages and times
 
     @classmethod
     def of(cls, format: str, path: Path, frame: pl.DataFrame, notes: Iterable[str] = ()) -> Self:
@@ -52,6 +53,9 @@ class Rows:
 
     def with_frame(self, frame: pl.DataFrame, *notes: str) -> Self:
         return replace(self, frame=frame, notes=(*self.notes, *notes))
+
+    def as_log(self, message: str = "message", time: str | None = "time") -> Self:
+        return replace(self, log=(message, time if time in self.columns else None))
 
     def place(self, row: int) -> str:
         return f"{self.frame[FILE][row]}, line {self.frame[LINE][row]}"

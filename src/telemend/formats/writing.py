@@ -12,9 +12,11 @@ from telemend.data.events import Events
 from telemend.data.frames import to_frame
 from telemend.data.origin import Origin
 from telemend.data.shape import Shape
+from telemend.data.vectors import Counts
 from telemend.formats import ctf
 from telemend.formats.formulas import guard
 from telemend.formats.nesting import as_json
+from telemend.formats.npz import NPZ, write_counts
 from telemend.formats.parquet import write_events, write_shape
 from telemend.formats.perfetto import write_perfetto
 from telemend.support.errors import InputError, listing, warn
@@ -105,8 +107,13 @@ def write(data: Any, path: PathLike) -> None:
 
     Events can also be written for Perfetto (`.json`) and as a CTF folder (`.ctf`, or no ending). A repaired trace is
     always written with its `generated` and `confidence` marks. The file appears whole or not at all, and never replaces
-    one that `data` was read from.
+    one that `data` was read from. Sparse count vectors stay sparse in a `.npz` file.
     """
+    if isinstance(data, Counts):
+        if Path(path).suffix.lower() != NPZ:
+            return write(data.table(), path)
+        with atomic(path) as scratch:
+            return write_counts(data, scratch)
     events = _events_in(data)
     ending = check_ending(path, "series" if events is None else "events")
     _protect(path, data, getattr(data, "data", None))

@@ -12,6 +12,7 @@ AT = "__at__"  # a line's place among those of all files
 SECOND = 10**9
 CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"
 SECONDS = r"[0-9]+\.[0-9]+"
+_COLOUR = r"\x1b\[[0-9;]*m"
 _WHOLE = "__whole__"
 
 
@@ -23,6 +24,12 @@ class Parsed:
     unread: pl.DataFrame
     losses: pl.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
+
+
+def text_lines(text: str) -> pl.Series:
+    """Without colours and trailing space."""
+    lines = pl.read_lines(text.encode(), name=TEXT).to_series() if text else pl.Series(TEXT, [], pl.String)
+    return (lines.str.replace_all(_COLOUR, "") if "\x1b" in text else lines).str.strip_chars_end()
 
 
 def split_heads(lines: pl.DataFrame, head: str) -> tuple[pl.DataFrame, pl.DataFrame]:

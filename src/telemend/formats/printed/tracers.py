@@ -11,12 +11,11 @@ from telemend.data.events import Events
 from telemend.formats.content import decode, read_bytes, unpacked_name
 from telemend.formats.printed import babeltrace, ftrace, perf, strace
 from telemend.formats.printed.arguments import OWN
-from telemend.formats.printed.lines import AT, TEXT, Parsed
+from telemend.formats.printed.lines import AT, TEXT, Parsed, text_lines
 from telemend.formats.rows import FILE, LINE, Rows
 from telemend.support.errors import InputError, warn
 
 _SAMPLE_CHARACTERS, _SAMPLE_LINES = 2**18, 200
-_COLOUR = r"\x1b\[[0-9;]*m"
 
 
 class Tracer(NamedTuple):
@@ -35,7 +34,7 @@ TRACERS = {
 
 def recognise(text: str) -> str | None:
     """The tracer that printed a good part of the first lines. A traced program's output may be among them."""
-    head, counts = _lines(text[:_SAMPLE_CHARACTERS]), {}
+    head, counts = text_lines(text[:_SAMPLE_CHARACTERS]), {}
     for name, tracer in TRACERS.items():
         lines = head.filter(~head.str.contains(tracer.aside)).head(_SAMPLE_LINES)
         if (count := lines.str.contains(tracer.sign).sum()) > len(lines) / 4:
@@ -44,12 +43,7 @@ def recognise(text: str) -> str | None:
 
 
 def read_printed(path: Path, text: str, tracer: str) -> Rows:
-    return Rows.of(tracer, path, _lines(text).to_frame())
-
-
-def _lines(text: str) -> pl.Series:
-    lines = pl.read_lines(text.encode(), name=TEXT).to_series() if text else pl.Series(TEXT, [], pl.String)
-    return (lines.str.replace_all(_COLOUR, "") if "\x1b" in text else lines).str.strip_chars_end()
+    return Rows.of(tracer, path, text_lines(text).to_frame())
 
 
 def _warnings_beside(path: Path) -> list[Path]:

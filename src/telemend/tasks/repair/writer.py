@@ -26,6 +26,17 @@ class Writer:
     def _donors(self) -> Donors:
         return Donors(self.sequences)
 
+    @cached_property
+    def _words(self) -> pl.Series:
+        """What is written for each code. A template stands as it is, unless all its recorded lines are the same."""
+        layout = self.layout
+        if not layout.vocabulary.mined:
+            return layout.names
+        lines = layout.events.frame[layout.events.event].cast(pl.String).gather(layout.rows)
+        seen = pl.DataFrame({"code": self.sequences.codes, "line": lines}).unique().unique("code", keep="none")
+        seen = seen.filter(pl.col("code").is_between(0, len(layout.names) - 1))
+        return layout.names.clone().scatter(seen["code"], seen["line"])
+
     def mended(self, options: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """Of each lost event's options, the likeliest that make sense together."""
         if self.rules is None:
@@ -42,7 +53,7 @@ class Writer:
         if not len(self.lost):
             return events.frame
         codes[self.lost] = guessed
-        values = {events.event: self.layout.names.gather(guessed)}
+        values = {events.event: self._words.gather(guessed)}
         if set(events.frame.columns) - {events.event, events.time, events.by, events.label}:
             values |= arguments.rebuilt(self.layout, codes, self._donors.of_lost(codes), self.rules)
         if events.time and not np.isnan(self.sequences.times).all():

@@ -1,0 +1,106 @@
+"""Logs in text: a header, a message, and perhaps more lines of it."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from telemend.formats.logs.layouts import Layout, best_layout
+from telemend.formats.printed.lines import BODY, TEXT, split_heads, text_lines
+from telemend.formats.rows import LINE, Rows
+
+MESSAGE = "message"
+SEVERITIES = ("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug")
+_SAMPLE_CHARACTERS, _SAMPLE_LINES = 2**16, 300
+_NUMBERS = ("pid", "tid", "status", "bytes", "priority")
+_BARE = Layout("log", "", is_loose=True)
+_PAIR = r'([\w.-]+)=("(?:[^"\\]|\\.)*"|\S*)'
+
+
+def read_log(path: Path, text: str, ending: str) -> Rows | None:
+    """The file's events, if it is a log."""
+    head = text_lines(text[:_SAMPLE_CHARACTERS]).head(_SAMPLE_LINES)
+    if head.str.contains(rf"^(?:{_PAIR} )+msg=").sum() > len(head) / 2:
+        return _read_pairs(path, text)
+    layout = best_layout(head) or (_BARE if ending == ".log" else None)
+    if layout is None or _is_table(head, layout):
+        return None
+    lines = text_lines(text).to_frame().with_row_index(LINE, 1)
+    if layout is _BARE:
+        lines = lines.filter(pl.col(TEXT) != "")
+        starts = pl.col(TEXT).str.contains(r"^\S")
+        events, others = lines.filter(starts).rename({TEXT: BODY}), lines.filter(~starts)
+    else:
+        events, others = split_heads(lines, layout.head)
+    events = events.drop(BODY) if MESSAGE in events.columns else events.rename({BODY: MESSAGE})
+    events, notes = _with_continuations(_tidied(events), others.filter(pl.col(TEXT) != ""))
+    return Rows.of(layout.name, path, events, notes).as_log()
+
+
+def _is_table(lines: pl.Series, layout: Layout) -> bool:
+    """A table's lines have equally many cells. Without a level or a program, a log must also be mostly words."""
+    lines = lines.filter(~lines.str.contains("^(?:#|$)")).head(-1 if len(lines) > 2 else 2)
+    counts = (lines.str.count_matches(mark) for mark in (r"\t", ";", r"\|", ",", r" +"))
+    is_even = any(own.n_unique() == 1 and own[0] > 0 for own in counts)
+    if not layout.is_loose:
+        return is_even and len(lines) > 1 and not lines.head(1).str.contains(f"^{layout.head}").any()
+    bodies = lines.str.replace(f"^{layout.head}", "")
+    return (is_even and len(lines) > 3) or bodies.str.contains(r"\p{L}{2}\S* +\S*\p{L}{2}").sum() <= len(lines) / 2
+
+
+def _with_continuations(events: pl.DataFrame, others: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """A line without a header continues the message above it. Those at the very top are an event of their own."""
+    if others.is_empty():
+        return events, []
+    if events.is_empty() or others[LINE][0] < events[LINE][0]:
+        events = pl.concat([others.head(1).rename({TEXT: MESSAGE}), events], how="diagonal").select(events.columns)
+        others = others.slice(1)
+    owners = events[LINE].gather(events[LINE].search_sorted(others[LINE]) - 1)
+    tails = others.group_by(owners, maintain_order=True).agg(pl.col(TEXT).str.join("\n"))
+    events = events.join(tails, on=LINE, how="left", maintain_order="left")
+    whole = pl.concat_str(MESSAGE, TEXT, separator="\n", ignore_nulls=True)
+    note = f"{len(others):,} line(s) without a header, such as those of stack traces, continue the message above"
+    return events.with_columns(whole).drop(TEXT), [note]
+
+
+def _tidied(events: pl.DataFrame) -> pl.DataFrame:
+    """A group whose name ends in `_` is another place for the same field."""
+    for twin in [name for name in events.columns if re.fullmatch(r"[a-z]+_", name)]:
+        events = events.with_columns(pl.coalesce(twin[:-1], twin)).drop(twin)
+    if "alert" in events.columns:
+        events = events.with_columns(label=(pl.col("alert") != "-").cast(pl.Int8))
+    fields = [name for name in events.columns if name not in (LINE, MESSAGE, "label")]
+    events = events.with_columns(pl.col(fields).replace("-", None))
+    if "logger" in fields:
+        events = events.with_columns(pl.col("logger").str.strip_chars_end(" :|-"))
+    if "uptime" in fields:
+        events = events.with_columns(time=pl.col("uptime").cast(pl.Float64)).drop("uptime")
+    events = with_numbers(events, [name for name in _NUMBERS if name in fields])
+    if "priority" in fields:
+        priority = pl.col("priority")
+        events = events.with_columns(level=severity(priority % 8), facility=priority // 8).drop("priority")
+    return events.select(column.name for column in events if column.count() or column.name == MESSAGE)
+
+
+def severity(numbers: pl.Expr) -> pl.Expr:
+    return numbers.replace_strict(range(8), SEVERITIES, default=None, return_dtype=pl.String)
+
+
+def with_numbers(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Those of these columns that hold only whole numbers, as such."""
+    numbers = (frame[name].cast(pl.Int64, strict=False) for name in names)
+    return frame.with_columns(own for own in numbers if own.count() == frame[own.name].count())
+
+
+def _read_pairs(path: Path, text: str) -> Rows:
+    """logfmt: `time=... level=info msg="..."`. Other pairs follow the message as they were written."""
+    lines = text_lines(text).to_frame().with_row_index(LINE, 1).filter(pl.col(TEXT) != "")
+    keys = {"time": "time|ts|t|timestamp", "level": "level|lvl", "logger": "logger|caller|source", MESSAGE: "msg"}
+    for name, key in keys.items():
+        pair = rf'^((?:{_PAIR} +)*?)(?:{key})=(?:"((?:[^"\\]|\\.)*)"|(\S*)) *'
+        groups = pl.col(TEXT).str.extract_groups(pair).struct
+        lines = lines.with_columns(
+            pl.coalesce(groups[3], groups[4]).alias(name), pl.col(TEXT).str.replace(pair, "${1}")
+        )
+    whole = pl.concat_str(MESSAGE, TEXT, separator=" ", ignore_nulls=True).str.strip_chars()
+    return Rows.of("logfmt", path, _tidied(lines.with_columns(whole).drop(TEXT))).as_log()
