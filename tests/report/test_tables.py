@@ -101,9 +101,10 @@ def test_a_comparison_puts_the_least_alike_first_and_shows_lost_correlation(path
     made = pairs().with_columns(pl.col("y").shuffle(0), side=pl.lit("high"))
     write(path, Comparison(tm.Table(pairs()), tm.Table(made)))
     drawn = figures(path)
-    assert list(drawn) == ["Real", "Synthetic", "side", "x", "y"]
+    assert list(drawn) == ["Real", "Synthetic", "Synthetic minus real", "Projection", "side", "x", "y"]
     assert drawn["side"]["distance"] == pytest.approx((pairs()["side"] == "low").mean())
     assert drawn["y"]["distance"] == 0
+    assert drawn["Synthetic minus real"]["cells"][0][1] < -0.75
     assert drawn["Real"]["cells"][0][1] > 0.95 > 0.2 > abs(drawn["Synthetic"]["cells"][0][1])
 
 

@@ -6,8 +6,9 @@ import typer
 
 import telemend as tm
 from telemend.cli import terminal
-from telemend.cli.options import Alarming, AsJson, Files, Learning, Load, Reading, Train
+from telemend.cli.options import Alarming, AsJson, Files, Learning, Load, Reading, Report, Train
 from telemend.cli.steps import Work, blaming, new_task
+from telemend.support.errors import InputError
 
 
 def detect(
@@ -46,11 +47,56 @@ def fill(
         _show(tm.evaluate.fill(data, new_task("fill", learning), **hiding), as_json)
 
 
-def synth(files: Files, *, as_json: AsJson = False, learning: Learning, reading: Reading) -> None:
-    """Learn from the first half of FILE, and compare a sample with the second half. Lower is better."""
-    data = Work(reading).read(files)
+def synth(
+    files: Files,
+    *,
+    synthetic: Annotated[
+        list[str] | None, typer.Option(help="Judge what another tool made from FILE.", metavar="FILE")
+    ] = None,
+    unseen: Annotated[
+        list[str] | None, typer.Option(help="Real data that the generator never saw.", metavar="FILE")
+    ] = None,
+    classifier: Annotated[
+        str, typer.Option(help="For utility: forest, boosting, logistic, network or none.")
+    ] = "forest",
+    seeds: Annotated[int, typer.Option(help="How many times to measure utility.")] = 5,
+    rows: Annotated[int, typer.Option(help="About how many rows to learn from; more are thinned.")] = 20_000,
+    report: Report = None,
+    as_json: AsJson = False,
+    learning: Learning,
+    reading: Reading,
+) -> None:
+    """Judge whether synthetic data is realistic, new and useful, beside real data that the generator never saw."""
+    if synthetic and (learning.model or learning.time_budget):
+        raise InputError("--model and --time-budget are for learning, so they cannot go with --synthetic")
+    only = {"synthetic": synthetic, "unseen": unseen, "report": report}
+    work = Work(reading, None, report, **{name: ("table", "events") for name, own in only.items() if own})
+    data = work.read(files)
+    made = work.read(synthetic, "judging", data.shape) if synthetic else None
+    held = work.read(unseen, "held out", data.shape) if unseen else None
+    options: dict[str, Any] = {"classifier": None if classifier == "none" else classifier, "seeds": seeds, "rows": rows}
     with blaming(data):
-        _show(tm.evaluate.synth(data, new_task("synth", learning)), as_json)
+        found = tm.evaluate.synth(data, new_task("synth", learning), synthetic=made, unseen=held, **options)
+    if isinstance(data, tm.Series):
+        _show(found, as_json)
+        return
+    if as_json:
+        terminal.show_json(found.to_dict())
+    else:
+        _show_assessment(found)
+    if report:
+        tm.report.write(report, tm.report.Comparison.of(found))
+        terminal.say(f"wrote {report}")
+
+
+def _show_assessment(found: Any) -> None:
+    for header, rows in found.tables().values():
+        terminal.show_table(header, rows)
+        terminal.show("")
+    for sentence in found.verdicts:
+        terminal.show(sentence)
+    for note in found.notes:
+        terminal.say(note)
 
 
 def _show(table: Any, as_json: bool) -> None:

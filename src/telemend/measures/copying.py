@@ -104,15 +104,17 @@ def _ranks(reference: np.ndarray) -> Space:
 
 
 def _corners(reference: np.ndarray) -> Space:
-    """One axis a level would make a column of ports very wide, so many levels get random directions instead."""
+    """An axis for each level and one for all others. Many levels, such as ports, get scattered directions instead.
+
+    Those follow from the code alone: if levels that the reference lacks shared one, unseen rows would seem alike.
+    """
     levels = np.unique(np.nan_to_num(reference, nan=-1))
-    count = len(levels) + 1  # the last is for every level that the reference lacks
-    corners = np.eye(count) if count <= LEVEL_AXES else np.random.default_rng(0).normal(size=(count, LEVEL_AXES))
-    corners /= 2 * np.linalg.norm(corners, axis=1, keepdims=True)
+    turns = np.random.default_rng(0).uniform(1e3, 1e4, LEVEL_AXES)
 
     def place(column: np.ndarray) -> np.ndarray:
-        codes = np.nan_to_num(column, nan=-1)
-        found = np.searchsorted(levels, codes).clip(max=len(levels) - 1)
-        return corners[np.where(levels[found] == codes, found, -1)]
+        codes = np.nan_to_num(column, nan=-1, posinf=-2, neginf=-3)[:, None]
+        if len(levels) < LEVEL_AXES:
+            return np.c_[codes == levels, ~np.isin(codes, levels)] / 2
+        return np.sin(turns * (codes + np.pi)) / np.sqrt(2 * LEVEL_AXES)
 
     return place

@@ -7,7 +7,7 @@ Where a measure takes `discrete`, that marks the columns whose numbers are only 
 import numpy as np
 import polars as pl
 
-CUTS = np.linspace(0, 1, 9)[1:-1]
+PARTS = 8
 ATOM = 0.05  # a value with this share of a column gets a bin to itself
 FOLDS, TREES = 4, 50
 
@@ -18,7 +18,7 @@ def hellinger(
     """The mean of the columns' Hellinger distances, from 0 (the same shares) to 1 (no overlap).
 
     Bins are cut from `reference`, by default both sides together, at the octiles of a column's values and of its
-    distinct values. The latter resolve the tail of a column that is nearly always 0.
+    distinct values. The latter resolve the tail of a column that is nearly always 0. Under 200 rows get fewer cuts.
     """
     return float(hellinger_by_column(a, b, discrete, reference).mean())
 
@@ -27,12 +27,12 @@ def hellinger_by_column(
     a: np.ndarray, b: np.ndarray, discrete: np.ndarray | None = None, reference: np.ndarray | None = None
 ) -> np.ndarray:
     both = _stacked(a, b)
-    distances = np.zeros(both.shape[1])
+    distances, parts = np.zeros(both.shape[1]), int(np.clip(np.ceil(min(len(a), len(b)) ** 0.5 / 2), 2, PARTS))
     for index, column in enumerate(both.T):
         if discrete is not None and discrete[index]:
             bins = np.unique(column, return_inverse=True)[1]
         else:
-            edges = _edges(column if reference is None else reference[:, index])
+            edges = _edges(column if reference is None else reference[:, index], parts)
             bins = np.where(np.isnan(column), len(edges) + 1, np.searchsorted(edges, column))
         p, q = (np.bincount(side, minlength=bins.max() + 1) / len(side) for side in np.split(bins, [len(a)]))
         distances[index] = np.linalg.norm(np.sqrt(p) - np.sqrt(q)) / np.sqrt(2)
@@ -96,7 +96,7 @@ def _stacked(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asfortranarray(np.concatenate([a, b]), dtype=float)
 
 
-def _edges(column: np.ndarray) -> np.ndarray:
+def _edges(column: np.ndarray, parts: int) -> np.ndarray:
     """The upper ends of the bins. The outermost set the infinities apart."""
     values = np.sort(column[np.isfinite(column)]).astype(float)
     ends = [-np.inf, np.finfo(float).max]
@@ -104,7 +104,7 @@ def _edges(column: np.ndarray) -> np.ndarray:
         return np.array(ends)
     distinct, counts = np.unique(values, return_counts=True)
     atoms = distinct[counts >= max(ATOM * len(values), 2)]
-    cuts = [own[(CUTS * len(own)).astype(int)] for own in (values, distinct)]
+    cuts = [own[np.arange(1, parts) * len(own) // parts] for own in (values, distinct)]
     with np.errstate(over="ignore"):
         return np.unique(np.concatenate([*cuts, atoms, np.nextafter(atoms, -np.inf), ends]))
 

@@ -1,11 +1,14 @@
-"""The section that sets a synthetic series beside a real one."""
+"""The section that sets synthetic data beside real data."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from telemend.data.columns import NUMERIC
+from telemend.data.events import Events
 from telemend.data.series import Series
 from telemend.data.table import Table
-from telemend.report import panels, table_comparison
+from telemend.evaluate.assessment import Assessment
+from telemend.report import assessment, panels, session_comparison, table_comparison
 from telemend.report.buckets import Buckets
 from telemend.report.distributions import finite, histograms, levels
 from telemend.report.entities import Entities
@@ -18,19 +21,29 @@ POINTS = 1000
 
 @dataclass(frozen=True)
 class Comparison:
-    """A real Series or Table and a synthetic one, for a report to draw side by side."""
+    """Real and synthetic data of one shape, for a report to draw side by side."""
 
-    real: Series | Table
-    made: Series | Table
+    real: Series | Table | Events
+    made: Series | Table | Events
+    assessment: Assessment | None = None
+
+    @classmethod
+    def of(cls, found: Assessment) -> Self:
+        """The data that `evaluate.synth` judged, under its figures and verdicts."""
+        if not isinstance(found, Assessment):
+            raise InputError("only the evaluation of a Table or Events can be drawn; use Comparison(real, made)")
+        return cls(found.real, found.made, found)
 
 
 def section(pair: Comparison) -> Json:
     real, made = pair.real, pair.made
     if isinstance(real, Table) and isinstance(made, Table):
-        return table_comparison.section(real, made)
+        return assessment.beside(table_comparison.section(real, made), pair.assessment)
+    if isinstance(real, Events) and isinstance(made, Events):
+        return assessment.beside(session_comparison.section(real, made), pair.assessment)
     if not (isinstance(real, Series) and isinstance(made, Series)):
         given = f"{type(real).__name__} and {type(made).__name__}"
-        raise InputError(f"a Comparison takes two Series or two Tables, not {given}")
+        raise InputError(f"a Comparison takes two Series, two Tables or two Events, not {given}")
     shared = [name for name in real.features if name in made.frame.columns]
     if not (shared and len(real) and len(made)):
         raise InputError("the real and the synthetic series need rows, and a feature column in common")

@@ -25,7 +25,7 @@ def latent_map(
     every = np.concatenate(list(rows.values()))
     if not len(every) or (embedded := embed(every)) is None:
         return []
-    plane, kept = _plane(embedded.drop("cluster").to_numpy())
+    plane, kept = principal_plane(embedded.drop("cluster").to_numpy())
     texts = [f"{text}, cluster {own}" for text, own in zip(_captions(data, every), embedded["cluster"], strict=True)]
     points, first = {}, 0
     for role, own in rows.items():
@@ -69,7 +69,7 @@ def _weighed(count: int, likelihood: Callable[[np.ndarray, int], pl.DataFrame | 
     return np.nan_to_num(np.array(sizes) / DRAWS).clip(0, 1)
 
 
-def _plane(positions: np.ndarray) -> tuple[np.ndarray, float]:
+def principal_plane(positions: np.ndarray) -> tuple[np.ndarray, float]:
     """The first two principal components, and their share of the variance."""
     centred = np.pad(np.nan_to_num(positions.astype(float)).clip(-1e30, 1e30), ((0, 0), (0, 2)))
     centred -= centred.mean(axis=0)

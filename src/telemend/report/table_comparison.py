@@ -6,13 +6,17 @@ import polars as pl
 from telemend.data.columns import NUMERIC, is_nameable
 from telemend.data.frames import is_hole
 from telemend.data.table import Table
+from telemend.evaluate.matching import cells
+from telemend.measures.copying import space
 from telemend.report import distributions, figures, words
-from telemend.report.panels import Json, floats
+from telemend.report.latent import principal_plane
+from telemend.report.panels import Json, floats, packed
 from telemend.support.errors import InputError
 
 MOST_COLUMNS = 100
 MOST_CORRELATED = 16
 MOST_ROWS = 50_000
+MOST_POINTS, MOST_PROJECTED = 1500, 300  # rows of each side, and columns
 
 
 def section(real: Table, made: Table) -> Json:
@@ -32,7 +36,9 @@ def section(real: Table, made: Table) -> Json:
             )
     columns = sorted((_column(sides, name, name in numeric) for name in shared), key=lambda own: -own["distance"])
     apart = "The least alike come first. “Apart” is the share of rows that would have to change bars to match."
-    ranks = "Correlations of ranks, from -1 in blue to 1 in red."
+    ranks = "Correlations of ranks, from -1 in blue to 1 in red. Their difference is blank where they agree."
+    kinds = {name: real.types.get(name, "categorical") for name in shared}
+    together = [*_correlations(sides, numeric), _projection(sides, kinds)]
     notes = {
         f"The {MOST_COLUMNS} least alike of {len(shared):,} columns are drawn.": len(shared) > MOST_COLUMNS,
         f"The charts count up to {MOST_ROWS:,} random rows of each table.": max(len(real), len(made)) > MOST_ROWS,
@@ -45,7 +51,7 @@ def section(real: Table, made: Table) -> Json:
         "notes": [note for note, wanted in notes.items() if wanted],
         "charts": {
             "views": [],
-            "groups": figures.group("Columns together", ranks, _correlations(sides, numeric))
+            "groups": figures.group("Columns together", ranks * (len(together) > 1), together)
             + figures.group("Each column", apart, columns[:MOST_COLUMNS], "small"),
         },
     }
@@ -71,8 +77,26 @@ def _correlations(sides: dict[str, pl.DataFrame], numeric: list[str]) -> list[Js
     detail = f"The {len(chosen)} of {len(names)} numeric columns whose correlations differ most." * (chosen != names)
     return [
         figures.matrix(title, chosen, chosen, own[np.ix_(shown, shown)], signed=True) | {"detail": detail}
-        for title, own in (("Real", real), ("Synthetic", made))
+        for title, own in (("Real", real), ("Synthetic", made), ("Synthetic minus real", made - real))
     ]
+
+
+def _projection(sides: dict[str, pl.DataFrame], kinds: dict[str, str]) -> Json:
+    """As many rows of each side, so that neither looks denser, placed as the check for copying places them."""
+    size = min(MOST_POINTS, *map(len, sides.values()))
+    names = sorted(kinds, key=lambda name: sides["real"][name].n_unique() == 1)[:MOST_PROJECTED]
+    frames = [frame[figures.sample(np.arange(len(frame)), size)] for frame in sides.values()]
+    arrays, discrete = cells(frames, {name: kinds[name] for name in names})
+    plane, kept = principal_plane(space(arrays[0], discrete)(np.concatenate(arrays)))
+    points = {
+        role: {"x": packed(own[:, 0]), "y": packed(own[:, 1]), "text": [f"a {role} row"] * size}
+        for role, own in zip(sides, np.split(plane, 2), strict=True)
+    }
+    detail = (
+        f"{words.counted(size, 'row')} of each side, on two principal components of the ranks and categories, which "
+        f"keep {words.percent(round(kept, 2))} of the variance. The colours should mingle."
+    )
+    return {"kind": "map", "title": "Projection", "detail": detail, "points": points}
 
 
 def _spearman(frame: pl.DataFrame, names: list[str]) -> np.ndarray:
