@@ -49,7 +49,7 @@ class Pieces(NamedTuple):
 
 
 def cut(sequences: Sequences) -> Pieces:
-    """Events of different `threads` never mix: here they are groups. A junction needs equal `details`."""
+    """A piece keeps to one group, which `sequences.threads` gives."""
     kept = np.flatnonzero(sequences.codes != LOST)
     codes, groups = sequences.codes[kept].astype(np.int32), sequences.threads[kept].astype(np.int64)
     streams = np.searchsorted(sequences.bounds, kept, side="right") - 1

@@ -12,6 +12,7 @@ from telemend.models.base import State, Walked
 from telemend.models.events.pieces import RUN, Pieces, cut, run_hashes
 from telemend.models.events.walker import LATEST, walk
 
+KEPT = ("codes", "threads", "details")
 ORDER = 6  # events that should agree at a jump
 NEIGHBOURS, MATES, WALKS = 20, 2, 8
 CALMEST, WILDEST = 0.004, 0.1  # the chance of a jump at each event differs between walks
@@ -21,13 +22,21 @@ WIDTH, POOL, BATCH = 256, 4096, 1024  # counts in a profile; pieces searched for
 
 
 def learn(sequences: Sequences) -> State:
-    return cut(sequences)._asdict()
+    """Events of different `threads` never mix: here they are groups. A jump needs equal `details`, if there are any."""
+    small = {
+        name: own.astype(np.min_scalar_type(-own.max(initial=0) - 1))
+        for name in KEPT
+        for own in [getattr(sequences, name)]
+    }
+    return small | {"kinds": np.asarray(sequences.kinds), "bounds": sequences.bounds}
 
 
 def draw(
     state: State, order: int, streams: np.ndarray, group: int | None, most: int | None, rng: np.random.Generator
 ) -> Walked:
-    pieces = Pieces(**state)
+    """See `Model.draw_events`."""
+    codes, groups, details = (state[name] for name in KEPT)
+    pieces = cut(Sequences(codes, state["bounds"], int(state["kinds"]), groups, np.zeros(0), details))
     usable = np.arange(len(pieces.group)) if group is None else np.flatnonzero(pieces.group == group)
     low, high = (np.searchsorted(pieces.stream[usable], streams, side) for side in ("left", "right"))
     plans = np.r_[0, np.cumsum(high - low)]
