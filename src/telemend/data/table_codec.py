@@ -14,6 +14,7 @@ from telemend.support.errors import InputError, listing, warn
 
 MOST_COLUMNS = 2000
 ALL_LEVELS, MOST_LEVELS = 64, 256  # past the first, only levels that recur get a code
+MOST_DRAWN = 20_000
 LARGEST = 1e150  # its square is still finite
 
 
@@ -36,8 +37,11 @@ class TableCodec:
     roles: dict[str, str | None]
 
     @classmethod
-    def fit(cls, table: Table, with_label: bool = False, strict: bool = False) -> Self:
-        """With `strict`, a column that is mostly rare levels, such as a source port, codes only its common ones."""
+    def fit(cls, table: Table, with_label: bool = False, strict: bool = False, by_chance: bool = False) -> Self:
+        """With `strict`, a column that is mostly rare levels, such as a source port, codes only its common ones.
+
+        With `by_chance`, rare levels are kept as often as they occur, to be drawn so, and no class is rare.
+        """
         types = {name: table.types[name] for name in table.features}
         if with_label and table.label and is_nameable(table.frame[table.label].dtype):
             types[table.label] = "categorical"
@@ -52,8 +56,15 @@ class TableCodec:
             if kind in NUMERIC:
                 numbers = seen.cast(pl.Float64).to_numpy().clip(-LARGEST, LARGEST)
                 ranges[name] = [float(numbers.min()), float(numbers.max())]
+            elif name == table.label and by_chance and seen.n_unique() <= MOST_LEVELS:
+                levels[name], coded[name] = (
+                    _by_frequency(seen, strict, by_chance)[0].unique(maintain_order=True),
+                    seen.n_unique(),
+                )
             else:
-                levels[name], coded[name] = _ordered(seen) if kind == "ordinal" else _by_frequency(seen, strict)
+                levels[name], coded[name] = (
+                    _ordered(seen) if kind == "ordinal" else _by_frequency(seen, strict, by_chance)
+                )
         height = max(map(len, levels.values()))
         frame = pl.DataFrame([own.extend_constant(None, height - len(own)) for own in levels.values()])
         roles = {role: getattr(table, role) for role in ("time", "by", "label", "time_unit")}
@@ -78,7 +89,7 @@ class TableCodec:
         values = np.full((len(frame), len(self.types)), np.nan, order="F")
         for index, name in enumerate(self.types):
             if name in frame.columns and frame[name].count():
-                values[:, index] = self._codes(frame[name]) if name in self.coded else self._numbers(frame[name])
+                values[:, index] = self.codes(frame[name]) if name in self.coded else self._numbers(frame[name])
         sizes = (self.coded.get(name, 0) + (kind == "categorical") for name, kind in self.types.items())
         return Records(values, tuple(self.types), tuple(self.types.values()), tuple(sizes))
 
@@ -97,7 +108,7 @@ class TableCodec:
         numbers, edge = column.cast(pl.Float64).to_numpy(), 2 * max(map(abs, self.ranges[column.name])) + 1
         return np.where(np.isinf(numbers), np.copysign(edge, numbers), numbers).clip(-LARGEST, LARGEST)
 
-    def _codes(self, column: pl.Series) -> np.ndarray:
+    def codes(self, column: pl.Series) -> np.ndarray:
         name, count = column.name, self.coded[column.name]
         levels, column = self.levels[name].head(count), column.fill_nan(None) if column.dtype.is_float() else column
         is_number = levels.dtype.is_numeric() and column.dtype.is_numeric()
@@ -132,12 +143,13 @@ def _ordered(seen: pl.Series) -> tuple[pl.Series, int]:
     return levels, len(levels)
 
 
-def _by_frequency(seen: pl.Series, strict: bool) -> tuple[pl.Series, int]:
+def _by_frequency(seen: pl.Series, strict: bool, by_chance: bool) -> tuple[pl.Series, int]:
     counted = seen.rename("level").value_counts().sort("count", "level", descending=[True, False])
     levels, count = counted["level"].rename(seen.name), len(counted)
     if count > ALL_LEVELS:
         count = min(max(int((counted["count"] >= max(3, len(seen) / 2000)).sum()), 1), MOST_LEVELS)
         if strict and counted["count"][count:].sum() > len(seen) / 3:
             count = max(int((counted["count"] >= max(10, len(seen) / 100)).sum()), 1)
-    rare = levels[count:]
-    return pl.concat([levels[:count], rare.gather_every(len(rare) // MOST_LEVELS + 1)]), count
+    rare = levels[count:].gather(np.arange(len(levels) - count).repeat(counted["count"][count:] if by_chance else 1))
+    most = MOST_DRAWN if by_chance else MOST_LEVELS
+    return pl.concat([levels[:count], rare.gather_every(len(rare) // most + 1)]), count

@@ -77,6 +77,8 @@ class Model:
     name: ClassVar[str]
     # Whether training rows look more usual to it than new ones do, so that alarms must be set on rows held out.
     memorizes: ClassVar[bool] = False
+    # Whether the rows that it generates have missing cells where real ones would.
+    draws_holes: ClassVar[bool] = False
 
     state: State = field(default_factory=dict, init=False, repr=False, compare=False)
     device: str | None = field(default=None, init=False, repr=False, compare=False)
@@ -162,7 +164,7 @@ class Model:
         raise NotImplementedError
 
     def generate(self, records: Records, rng: np.random.Generator) -> np.ndarray:
-        """New rows without holes, for records whose cells are all missing but for any that are given."""
+        """New rows, for records whose cells are all missing but for any that are given, alike in every row."""
         return self.impute(records).draw(rng)
 
     def embed(self, records: Records) -> tuple[np.ndarray, np.ndarray]:

@@ -31,6 +31,13 @@ class Run:
     device: str | None = None
     deadline: float | None = None
 
+    @classmethod
+    def starting(cls, job: str, seed: int, device: str | None, time_budget: str | float | None) -> "Run":
+        """From a user's settings. The budget counts from now."""
+        if not hasattr(seed, "__index__") or not 0 <= seed < 2**63:
+            raise InputError(f"the seed must be a whole number from 0 up, not {seed!r}")
+        return cls(job, int(seed), device, None if time_budget is None else time.monotonic() + seconds(time_budget))
+
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 

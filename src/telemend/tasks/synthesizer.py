@@ -1,7 +1,7 @@
 """Making more of what is scarce."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from telemend.support.errors import InputError, unknown
 from telemend.support.progress import progress
 from telemend.support.run import Run
 from telemend.tasks.given import given_value
-from telemend.tasks.table import sampling
+from telemend.tasks.rows.sampler import Sampler
 from telemend.tasks.task import Task
 
 MOST_CELLS = 500_000_000
@@ -26,6 +26,8 @@ class Synthesizer(Task):
     """Draws new series or rows that are like the training data."""
 
     job = "synth"
+    table_learner: ClassVar[type] = Sampler
+    learner_: Sampler
 
     def parts(self) -> dict[str, type]:
         return {"composer_": _composer()} if self.shape_ == "events" else super().parts()
@@ -49,7 +51,7 @@ class Synthesizer(Task):
         if not hasattr(n, "__index__") or not 0 < n <= most:
             raise InputError(f"a sample has from 1 to {most:,} rows of this width, not {n!r}")
         if self.shape_ == "table":
-            return sampling.sample(self.learner_.codec, model, n, given or {}, rng)
+            return self.learner_.sample(model, n, given or {}, rng)
         codec, fixed = self.codec_, {name: self._checked(name, value) for name, value in (given or {}).items()}
         blank = self._blank(n, fixed)
         drawn = [

@@ -1,7 +1,6 @@
 """What Detector, Filler and Synthesizer share."""
 
 import inspect
-import time
 from typing import Any, ClassVar, Self
 
 import polars as pl
@@ -16,7 +15,7 @@ from telemend.models import registry
 from telemend.models.base import Model
 from telemend.support.errors import InputError, unknown, warn
 from telemend.support.files import PathLike
-from telemend.support.run import Run, seconds
+from telemend.support.run import Run
 from telemend.tasks import model_file
 from telemend.tasks.table.learner import Learner
 
@@ -35,7 +34,7 @@ class Task:
 
     job: ClassVar[str]
     learned: ClassVar[dict[str, type]] = {"codec_": Codec}
-    table_learner: ClassVar[type] = Learner
+    table_learner: ClassVar[Any] = Learner
     codec_: Codec
     learner_: Learner
     model_: Model
@@ -66,14 +65,12 @@ class Task:
         return type(self)(**self.get_params())
 
     def fit(self, data: Any) -> Self:
-        deadline = None if self.time_budget is None else time.monotonic() + seconds(self.time_budget)
-        if not hasattr(self.seed, "__index__") or not 0 <= self.seed < 2**63:
-            raise InputError(f"the seed must be a whole number from 0 up, not {self.seed!r}")
+        run = Run.starting(self.job, self.seed, self.device, self.time_budget)
         data = data if isinstance(data, Shape) else Series(data)
         model = registry.chosen(self.model, data.shape, self.job)
         if not len(data):
             raise InputError("there are no rows to learn from")
-        fresh, run = self.clone(), Run(self.job, int(self.seed), self.device, deadline)
+        fresh = self.clone()
         {"series": fresh._fit_series, "events": fresh._fit_events, "table": fresh._fit_table}[data.shape](
             model, data, run
         )
@@ -81,7 +78,7 @@ class Task:
         return self
 
     def _fit_table(self, model: Model, table: Any, run: Run) -> None:
-        self.learner_, self.model_ = Learner.fit(table, model, run)
+        self.learner_, self.model_ = self.table_learner.fit(table, model, run)
 
     def _fit_events(self, model: Model, events: Any, run: Run) -> None:
         raise NotImplementedError

@@ -1,0 +1,84 @@
+"""New rows one cell at a time, each from a real row that resembles the cells so far."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from telemend.data.records import Records
+from telemend.models.base import Model, State
+from telemend.models.table import widening
+from telemend.models.table.draft import Draft
+from telemend.support.errors import InputError
+from telemend.support.run import Run
+
+MOST_DONORS, MOST_CELLS = 20_000, 2_000_000  # for one pass
+PASSES, PASS_ROWS = 4, 4000  # fewer real rows get more passes, each with its own order and trees
+NEAREST = 50  # the fewest rows that stand for a given number
+DISORDER = 0.5
+
+
+@dataclass
+class Cascade(Model):
+    """Sequential trees in two rounds: first a row's form, then its amounts.
+
+    The form is each category, and whether each number is zero, missing or neither. Every cell comes from a real row
+    in its leaf of a randomised tree on the cells before it. An amount that is in proportion to an earlier one in that
+    part of the tree takes the donor's ratio, and not its value. The model keeps the training rows.
+
+    Attributes:
+        leaf: The fewest real rows in a leaf that gives an amount; one fewer for the form.
+        evidence: The F statistic that a split for an amount must pass. More of either gives rows that lie further from
+            the real ones, and are less faithful.
+    """
+
+    name = "cascade"
+    draws_holes: ClassVar[bool] = True
+
+    leaf: int = 3
+    evidence: float = 4.0
+
+    def __post_init__(self) -> None:
+        if self.leaf < 2 or self.evidence < 0:
+            raise InputError(f"leaf is 2 or more and evidence is 0 or more, not {self.leaf} and {self.evidence}")
+
+    def learn_table(self, records: Records, run: Run) -> State:
+        return {"rows": records.values} | widening.learn(records)
+
+    def generate(self, records: Records, rng: np.random.Generator) -> np.ndarray:
+        sizes, given = np.array(records.sizes), records.values[0]
+        pool = self._like(given, sizes)
+        most = min(MOST_DONORS, MOST_CELLS // len(sizes))
+        parts = []
+        for rows in np.array_split(records.values, min(max(PASS_ROWS // len(pool), 1), PASSES, len(records))):
+            real = self.state["rows"][rng.permutation(pool)[:most]]
+            draft = Draft(real, rows, sizes, np.array(records.kinds) == "count", rng)
+            for column in _shuffled(draft.form_variety, rng):
+                draft.draw_form(column, self.leaf - 1)
+            for column in _shuffled(draft.amount_variety, rng):
+                draft.draw_amount(column, self.leaf, float(self.evidence))
+            parts.append(widening.widened(draft.new, draft.follows, len(pool), self.state, rng))
+        return rng.permutation(np.concatenate(parts))
+
+    def _like(self, given: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """The real rows that share the most given categories, and of those the nearest in the given numbers."""
+        rows, known = self.state["rows"], ~np.isnan(given)
+        misses = (rows[:, known & (sizes > 0)] != given[known & (sizes > 0)]).sum(axis=1)
+        pool, gaps = np.flatnonzero(misses == misses.min()), 0.0
+        for column in np.flatnonzero(known & (sizes == 0)):
+            values = rows[pool, column]
+            ordered = np.sort(values)
+            ranks, wanted = (
+                np.searchsorted(ordered, own) + np.searchsorted(ordered, own, "right")
+                for own in (values, given[column])
+            )
+            gaps = np.maximum(gaps, np.where(np.isnan(values), np.inf, abs(ranks - wanted)))
+        if np.ndim(gaps):
+            pool = pool[gaps <= np.sort(gaps)[min(max(NEAREST, len(pool) // 50), len(pool) // 4)]]
+        return pool
+
+
+def _shuffled(weights: np.ndarray, rng: np.random.Generator) -> list[int]:
+    """The columns that have a weight, roughly from the heaviest down."""
+    order = np.argsort(-weights * np.exp(DISORDER * rng.normal(size=len(weights))))
+    return order[weights[order] > 0].tolist()

@@ -1,0 +1,95 @@
+"""Balancing classes with synthetic rows."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from telemend.data.columns import is_nameable
+from telemend.data.frames import is_hole
+from telemend.data.shape import Shape
+from telemend.data.table import Table
+from telemend.data.table_codec import MOST_LEVELS
+from telemend.models import registry
+from telemend.models.base import Model
+from telemend.support.errors import InputError, listing, warn
+from telemend.support.progress import progress
+from telemend.support.run import Run
+from telemend.tasks.rows.sampler import Sampler
+from telemend.tasks.synthesizer import MOST_CELLS
+from telemend.tasks.table.learner import MOST_ROWS
+
+FEWEST_ROWS = 10  # a smaller class teaches a model of its own nothing but to copy it
+
+
+def augment(
+    table: Any,
+    label: str | None = None,
+    model: str | Model | None = None,
+    seed: int = 0,
+    *,
+    device: str | None = None,
+    time_budget: str | float | None = None,
+) -> Table:
+    """The real rows, first and unchanged, and then synthetic ones until each class is as large as the largest.
+
+    Args:
+        table: A Table, or a frame.
+        label: The column of classes; by default the Table's label. Rows where it is null belong to no class.
+
+    The other arguments are those of `Synthesizer`. A named model is trained for each class.
+    """
+    table, run = _labelled(table, label), Run.starting("synth", seed, device, time_budget)
+    chosen, auto = (registry.chosen(own, "table", "synth") for own in (model, None))
+    label, rng = str(table.label), run.rng()
+    classed = table.with_frame(table.frame.filter(~is_hole(table.frame[label])))
+    if not (wanted := _shortfalls(classed.frame[label], table.frame.width)):
+        return table
+    sampler, records = Sampler.of(classed, chosen, rng, _even_rows(classed.frame[label], rng))
+    is_auto, parts = chosen.name == auto.name, []
+    shared = (chosen if is_auto else auto).fitted(records, run)
+    codes = sampler.codec.codes(pl.Series(label, list(wanted), table.frame[label].dtype))
+    for index, (value, count) in enumerate(progress(list(wanted.items()), "Balancing")):
+        generator, own = shared, records[records.values[:, records.names.index(label)] == codes[index]]
+        if not is_auto and len(own) >= FEWEST_ROWS:
+            generator = chosen.fitted(own, run.part(1 / (len(wanted) - index)))
+        elif not is_auto:
+            warn(f"the class {value!r} has too few rows for {chosen.name}, so the model auto makes its new ones")
+        parts.append(sampler.drawn(generator, count, {label: value}, rng))
+    return table.with_frame(pl.concat([table.frame, sampler.finished(pl.concat(parts), [label], rng)]))
+
+
+def _labelled(data: Any, label: str | None) -> Table:
+    if isinstance(data, Shape) and not isinstance(data, Table):
+        raise InputError(f"only a table can be balanced, and this is {data.shape}; telemend.vectors counts events")
+    if not isinstance(data, Table):
+        data = Table(data, label=label)
+    elif label not in (None, data.label):
+        types = {name: kind for name, kind in data.types.items() if name != label}
+        time, by = (None if own == label else own for own in (data.time, data.by))
+        data = Table(data.frame, types=types, time=time, by=by, label=label, time_unit=data.time_unit)
+    if data.label is None:
+        raise InputError(f"name the column of classes with label=; choose from {listing(data.frame.columns)}")
+    if not is_nameable(dtype := data.frame[data.label].dtype):
+        raise InputError(f"column {data.label!r} holds {dtype}, which cannot name a class; convert it to text")
+    return data
+
+
+def _shortfalls(labels: pl.Series, width: int) -> dict[Any, int]:
+    counts = dict(labels.rename("class").value_counts().sort("class").rows())
+    if not 2 <= len(counts) <= MOST_LEVELS:
+        raise InputError(f"balancing takes from 2 to {MOST_LEVELS} classes, and {labels.name!r} has {len(counts):,}")
+    largest = max(counts.values())
+    if largest * len(counts) * width > MOST_CELLS:
+        raise InputError(
+            f"{len(counts)} classes of {largest:,} rows are over the limit of {MOST_CELLS:,} cells; "
+            "take a part of the largest class"
+        )
+    return {value: largest - count for value, count in counts.items() if count < largest}
+
+
+def _even_rows(labels: pl.Series, rng: np.random.Generator) -> np.ndarray:
+    """Only a large class is thinned for training."""
+    order = rng.permutation(len(labels))
+    turns = labels.gather(order).rename("class").to_frame().select(pl.int_range(pl.len()).over("class"))
+    return np.sort(order[turns.to_series().to_numpy() < MOST_ROWS // labels.n_unique()])
