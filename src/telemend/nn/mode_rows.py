@@ -21,11 +21,11 @@ class ModeRows(nn.Module):
     owners: Tensor
 
     def __init__(self, columns: Sequence[np.ndarray]) -> None:
-        """Each column has a row for each mode: its centre, deviation and share."""
+        """Each column has a row for each mode: its centre, deviation, share and place."""
         super().__init__()
         sizes = np.array([len(own) for own in columns])
         order = np.argsort(sizes, kind="stable")
-        _, deviations, self.shares = np.concatenate([columns[index] for index in order]).T
+        _, deviations, self.shares, places = np.concatenate([columns[index] for index in order]).T
         spread = np.flatnonzero(deviations)
         numeric, owners = np.unique(np.repeat(order, sizes[order])[spread], return_inverse=True)
         starts = (np.cumsum(sizes[order]) - sizes[order])[np.argsort(order)]
@@ -41,6 +41,14 @@ class ModeRows(nn.Module):
             "owners": owners,
         }.items():
             self.register_buffer(name, torch.tensor(own), persistent=False)
+
+        self.register_buffer("places", torch.tensor(places[:, None], dtype=torch.float32), persistent=False)
+        self.register_buffer("homes", torch.tensor(np.repeat(order, sizes[order])), persistent=False)
+
+    def positions(self, rows: Tensor) -> Tensor:
+        """The place of each cell's mode, as (row, column)."""
+        found = rows.new_zeros(len(self.order), len(rows))
+        return found.index_add(0, self.homes, rows[:, : self.flags].T * self.places).T
 
     def head(self, inputs: int, primed: bool) -> nn.Linear:
         """An output layer. If `primed`, it starts out giving each mode about its share."""

@@ -29,6 +29,7 @@ class CTGAN(ModeNetwork):
         widths, critic_widths: The hidden layers of the generator and of the critic.
         pac: Rows that the critic judges together, which exposes a generator that drops modes.
         dropout: In the critic.
+        critic_pace: The critic's learning rate, over the generator's.
 
     The other arguments are those of `ModeNetwork`.
     """
@@ -42,18 +43,20 @@ class CTGAN(ModeNetwork):
     critic_widths: Sequence[int] = (128, 128)
     pac: int = 2
     dropout: float = 0.0
+    critic_pace: float = 3.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_widths("widths")
         self._check_widths("critic_widths")
         self._check_counts("pac")
+        self._check_numbers("critic_pace", low=0.01, high=100)
         self._check_numbers("dropout", high=0.9)
         self._require("batch", self.batch > 1 and self.batch % self.pac == 0, f"a multiple of pac ({self.pac}) above 1")
 
     @classmethod
     def published(cls, **changes: Any) -> Self:
-        model = cls(300, 500, 2e-4, 128, "paper", False, (256, 256), (256, 256), pac=10, dropout=0.5)
+        model = cls(300, 500, 2e-4, 128, "paper", False, (256, 256), (256, 256), pac=10, dropout=0.5, critic_pace=1)
         return replace(model, **changes)
 
     @cached_property
@@ -73,35 +76,32 @@ class CTGAN(ModeNetwork):
 
     def _train(self, network: "Network", modes: Tensor, offsets: Tensor, steps: int, run: Run) -> None:
         rows, discrete, rng = network.rows, np.flatnonzero(self.state["discrete"]), run.rng()
-        critic = Critic(self.pac * (rows.width + len(self._levels)), self.critic_widths, self.dropout).to(offsets)
-        optimizer, done = training.Adam(critic.parameters(), **ADAM), 0.0
+        critic = Critic(
+            self.pac * (rows.width + len(self._levels) + len(rows.order)), self.critic_widths, self.dropout
+        ).to(offsets)
+        optimizer = training.Adam(critic.parameters(), **ADAM)
         sizes = [len(self._modes.columns[index]) for index in discrete]
         strata = Strata(modes.cpu().numpy()[:, discrete], sizes) if sizes else None
         flags = rows.starts[self._levels["column"].copy()] + self._tensor(self._levels["mode"].copy())
 
-        def backward() -> None:
+        def backward(done: float) -> None:
             levels, chosen = (
                 strata.draw(self.batch, rng) if strata else (None, rng.integers(len(modes), size=self.batch))
             )
             condition = self._condition(levels, self.batch)
             outputs = network(torch.randn(self.batch, self.latent).to(offsets), condition)
             fake, real = (
-                torch.cat([own, condition], dim=1).view(self.batch // self.pac, -1)
+                torch.cat([own, rows.positions(own), condition], dim=1).view(self.batch // self.pac, -1)
                 for own in (rows.relaxed(outputs, TEMPERATURE), rows.real(modes[chosen], offsets[chosen]))
             )
             loss = critic.loss(real, fake.detach())
-            optimizer.step(torch.autograd.grad(loss, optimizer.parameters), self._rate(done))
+            optimizer.step(torch.autograd.grad(loss, optimizer.parameters), self.critic_pace * self._rate(done))
             loss = -critic(fake).mean()
             if strata:
                 loss = loss - rows.log_chances(outputs).gather(0, flags[levels][None]).mean()
             loss.backward(inputs=list(network.parameters()))
 
-        def rate(share: float) -> float:
-            nonlocal done
-            done = share
-            return self._rate(done)
-
-        training.train(network, backward, steps, rate, run, **ADAM)
+        self._descend(network, backward, steps, run, **ADAM)
 
     def _condition(self, levels: np.ndarray | None, n: int) -> Tensor:
         vectors = np.zeros((n, len(self._levels)), np.float32)

@@ -136,11 +136,19 @@ class Habitat:
         self.weights, self.nominal, self.width = weights, nominal, width
         self.levels = [np.unique(own) for own in founders[1].T[nominal]]
         self.wanted = self._tally(founders)
-        self.founders = np.unique(self.points(founders), axis=0)
+        plain = np.unique(self._plain(founders), axis=0)
+        self.centre = plain.mean(axis=0)
+        variances, axes = np.linalg.eigh((plain - self.centre).T @ (plain - self.centre) / len(plain))
+        self.whitening = axes / np.sqrt(variances.clip(0) + 0.01 + len(variances) / len(plain) / 4)
+        self.founders = (plain - self.centre) @ self.whitening
         apart = _distances(self.founders, self.founders) + np.diag(np.full(len(self.founders), np.inf))
         self.spacing = apart.min(axis=1).clip(0.05) if len(apart) > 1 else np.ones(1)
 
     def points(self, genes: np.ndarray) -> np.ndarray:
+        """Whitened, so that a step against the founders' correlations is a long one."""
+        return (self._plain(genes) - self.centre) @ self.whitening
+
+    def _plain(self, genes: np.ndarray) -> np.ndarray:
         """Normal scores, and a flag for each category."""
         flags = (own[:, None] == levels for own, levels in zip(genes[1].T[self.nominal], self.levels, strict=True))
         return np.column_stack([genes[0][:, ~self.nominal], *flags])

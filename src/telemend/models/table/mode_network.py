@@ -1,12 +1,13 @@
 """What CTGAN and TVAE share: rows as modes and offsets, and a network that is trained for some epochs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from telemend.models.base import State
 from telemend.models.table.generator import Generator
@@ -50,7 +51,8 @@ class ModeNetwork(Generator):
         raise NotImplementedError
 
     def _learn(self, values: np.ndarray, run: Run) -> State:
-        self.state |= Modes.fit(values, self._margins, self.state["discrete"], self.modes == "typed").state
+        kinds = self.state["discrete"], self.state["nominal"]
+        self.state |= Modes.fit(values, self._margins, *kinds, self.modes == "typed").state
         device = training.pick_device(self.device)
         modes, offsets = (torch.from_numpy(own).to(device) for own in self._modes.encode(values, run.rng()))
         steps = max(round((self.epochs or 300) * max(len(values) / self.batch, 1)), 1)
@@ -58,6 +60,19 @@ class ModeNetwork(Generator):
             network = self._new_network().to(device)
             self._train(network, modes, offsets, steps if self.epochs else int(np.clip(steps, *self.steps)), run)
         return training.arrays(network)
+
+    def _descend(
+        self, network: nn.Module, backward: Callable[[float], None], steps: int, run: Run, **adam: Any
+    ) -> None:
+        """`backward` is told the share of the training done."""
+        done = 0.0
+
+        def rate(share: float) -> float:
+            nonlocal done
+            done = share
+            return self._rate(done)
+
+        training.train(network, lambda: backward(done), steps, rate, run, **adam)
 
     def _rate(self, done: float) -> float:
         return self.learning_rate * (min(0.1 + 30 * done, 1, 2 * (1 - done)) if self.schedule else 1)

@@ -11,12 +11,14 @@ from telemend.models.table.margins import Margin, packed, unpacked
 MODES, LIGHTEST = 10, 0.005
 SAMPLE = 500  # quantiles of a column that its mixture is fitted on
 POINT_MASS = 0.05  # the share of rows that earns a value a mode of its own
+FARTHEST = 240  # on a warped scale, where training's values are within asinh(1e100)
 REACH = 4  # standard deviations in an offset of 1
 
 
 class Modes:
-    """Each column has a row for each mode: its centre, deviation and share. Categories are modes without deviation.
+    """Each column has a row for each mode: its centre, deviation, share and place. Categories have no deviation.
 
+    The place is the centre's normal score, or 0 where modes are taken to have no order.
     Where `warps` is above 0, the other modes are on the scale asinh(x / warp), which tames heavy tails.
     """
 
@@ -25,7 +27,9 @@ class Modes:
         self.columns, self.warps = unpacked("modes", state), state["warps"]
 
     @classmethod
-    def fit(cls, values: np.ndarray, margins: list[Margin], discrete: np.ndarray, typed: bool) -> Self:
+    def fit(
+        cls, values: np.ndarray, margins: list[Margin], discrete: np.ndarray, nominal: np.ndarray, typed: bool
+    ) -> Self:
         columns, warps = [], np.zeros(len(margins))
         for index, (column, margin) in enumerate(zip(values.T, margins, strict=True)):
             shares = margin.upto - margin.below
@@ -38,7 +42,8 @@ class Modes:
             if len(rest):
                 warps[index] = _warp(rest) if typed else 0
                 modes = np.r_[modes, _mixture(_warped(rest, warps[index])) * [1, 1, len(rest) / len(column)]]
-            columns.append(modes)
+            centres = np.where(modes[:, 1] > 0, _plain(modes[:, 0], warps[index]), modes[:, 0])
+            columns.append(np.c_[modes, margin.score(centres) * (typed and not nominal[index])])
         return cls(packed("modes", columns) | {"warps": warps})
 
     def encode(self, values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -49,7 +54,7 @@ class Modes:
             exact = np.isin(values[:, index], points)
             chosen[exact, index] = np.searchsorted(points, values[exact, index])
             if not exact.all():
-                centres, deviations, shares = modes[len(points) :].T
+                centres, deviations, shares, _ = modes[len(points) :].T
                 apart = (_warped(values[~exact, index], warp)[:, None] - centres) / deviations
                 best = (np.log(shares / deviations) - apart**2 / 2 + rng.gumbel(size=apart.shape)).argmax(axis=1)
                 chosen[~exact, index] = len(points) + best
@@ -59,11 +64,9 @@ class Modes:
     def decode(self, chosen: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         values = np.empty(chosen.shape)
         for index, (modes, warp) in enumerate(zip(self.columns, self.warps, strict=True)):
-            centres, deviations, _ = modes[chosen[:, index]].T
-            spread = deviations > 0
-            own = (centres + REACH * deviations * offsets[:, index].clip(-1, 1))[spread]
-            values[:, index] = centres
-            values[spread, index] = warp * np.sinh(own.clip(-700, 700)) if warp else own
+            centres, deviations = modes[chosen[:, index], :2].T
+            own = centres + REACH * deviations * offsets[:, index].clip(-1, 1)
+            values[:, index] = np.where(deviations > 0, _plain(own, warp), centres)
         return values
 
 
@@ -77,6 +80,10 @@ def _warp(values: np.ndarray) -> float:
 
 def _warped(values: np.ndarray, warp: float) -> np.ndarray:
     return np.arcsinh(values / warp) if warp else values
+
+
+def _plain(values: np.ndarray, warp: float) -> np.ndarray:
+    return warp * np.sinh(values.clip(-FARTHEST, FARTHEST)) if warp else values
 
 
 def _mixture(values: np.ndarray) -> np.ndarray:
@@ -94,7 +101,10 @@ def _mixture(values: np.ndarray) -> np.ndarray:
         n_components=most,
         covariance_type="spherical",
         weight_concentration_prior=1e-3,
-        max_iter=25,
+        mean_precision_prior=0.01,  # the default priors make every mode nearly as wide as the column
+        covariance_prior=0.02,
+        max_iter=50,
+        tol=0.1,
         init_params="k-means++",
         random_state=0,
     )
