@@ -7,27 +7,33 @@ import polars as pl
 
 from telemend.data.events import Events
 from telemend.data.table import Table
-from telemend.evaluate.figures import COPYING, OK, UNJUDGED
+from telemend.evaluate.figures import COPYING, INVENTS, OK, UNJUDGED
 from telemend.evaluate.leaks import PREFIX
 from telemend.support.errors import listing
+
+FEW = 100
 
 
 @dataclass(repr=False)
 class Assessment:
-    """Attributes:
-    source: The generator's name, or "file" for data that another tool made.
-    real: The training data.
-    made: The synthetic data that was judged.
-    quality: Each `measure` for `synthetic` and for `real` rows, and a `verdict`, for all `rows` and the rarest class.
-    utility: Each `method` of balancing, its scores on real rows, and its `gain` in F1; None if that was not judged.
-    usefulness: What `utility` comes to, in words.
-    notes: What was left out, and why.
+    """The figures, and the data that they are of.
+
+    Attributes:
+        source: The generator's name, or "file" for data that another tool made.
+        real: The training data.
+        made: The synthetic data that was judged.
+        quality: Each `measure`, `synthetic` beside `real`, with a `verdict`, for all `rows` and for the rarest class.
+        utility: Each `method` of balancing, its scores on real rows, and its `gain` in F1; or None.
+        usefulness: What `utility` comes to, in words.
+        compared: How many rows or sessions the smaller side had.
+        notes: What was left out, and why.
     """
 
     source: str
     real: Table | Events
     made: Table | Events
     quality: pl.DataFrame
+    compared: int
     utility: pl.DataFrame | None = None
     usefulness: str | None = None
     notes: list[str] = field(default_factory=list)
@@ -35,27 +41,30 @@ class Assessment:
     @property
     def verdicts(self) -> list[str]:
         """The findings in a few sentences."""
-        measure = pl.col("measure")
-        leaks, copying = (
-            measure.str.starts_with(PREFIX),
-            measure.is_in(COPYING) & ~pl.col("verdict").str.contains("^inv"),
-        )
+        leaks = pl.col("measure").str.starts_with(PREFIX)
+        copying = pl.col("measure").is_in(COPYING) & (pl.col("verdict") != INVENTS)
+        realistic = "Realistic: no measure tells it from real data."
+        new = "New: it is not clearly nearer to the training data than real data is."
+        if self.compared < FEW:
+            realistic, new = (
+                f"No sign that it is {own}, on too little data to be sure." for own in ("unrealistic", "copied")
+            )
         found = [
-            self._finding(~leaks & ~copying, "Realistic: no measure tells it from real data.", "Not fully realistic"),
-            self._finding(copying, "New: it is no nearer to the training data than real data is.", "Not all new"),
+            self._faults(~leaks & ~copying, "Not fully realistic") or realistic,
+            self._faults(copying, "Not all new") or new,
         ]
         if len(checked := self.quality.filter(leaks)):
             copied = listing(checked.filter(pl.col("verdict") != OK)["measure"].str.strip_prefix(PREFIX))
             found.append(
                 f"Identifiers or text were copied: {copied}." if copied else "No identifier or text was copied."
             )
-        return [sentence for sentence in (*found, self.usefulness) if sentence]
+        return [*found, self.usefulness] if self.usefulness else found
 
-    def _finding(self, chosen: pl.Expr, sound: str, unsound: str) -> str | None:
-        judged = self.quality.filter(chosen, pl.col("verdict") != UNJUDGED)
-        faults = judged.filter(pl.col("verdict") != OK).unique("measure", keep="first", maintain_order=True)
+    def _faults(self, chosen: pl.Expr, heading: str) -> str | None:
+        faults = self.quality.filter(chosen, ~pl.col("verdict").is_in([OK, UNJUDGED]))
+        faults = faults.unique("measure", keep="first", maintain_order=True)
         said = [verdict + f" ({rows})" * (rows != "all") for rows, verdict in faults["rows", "verdict"].rows()]
-        return f"{unsound}: {'; '.join(said)}." if said else sound if len(judged) else None
+        return f"{heading}: {'; '.join(said)}." if said else None
 
     def tables(self) -> dict[str, tuple[list[str], list[list[str]]]]:
         """The header and the cells of each table, as people read them."""

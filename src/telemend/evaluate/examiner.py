@@ -8,13 +8,13 @@ import polars as pl
 
 from telemend.data.table import Table
 from telemend.evaluate import classifiers, matching, splitting
-from telemend.evaluate.assessment import Assessment
+from telemend.evaluate.assessment import FEW, Assessment
 from telemend.evaluate.utility import WEIGHTS, Maker, utility
 from telemend.support.errors import InputError
 from telemend.tasks.augment import augment
 from telemend.tasks.synthesizer import Synthesizer
 
-FEWEST_ROWS, FEWEST_HELD, FEW_HELD = 10, 5, 100
+FEWEST_ROWS, FEWEST_HELD = 10, 5
 NO_UNSEEN = (
     "Without real data that the generator never saw, training data stands in for it. Copying then flatters the "
     "distances and the classifier, and train_share and utility cannot be judged."
@@ -41,9 +41,12 @@ class Examiner:
         if not hasattr(self.seed, "__index__") or self.seed < 0:
             raise InputError(f"the seed must be a whole number from 0 up, not {self.seed!r}")
 
-    def note_size(self, size: int, noun: str) -> None:
-        if size < FEW_HELD:
+    def compared(self, size: int, noun: str) -> int:
+        if size < FEWEST_HELD:
+            raise InputError(f"one side has only {size} {noun} to compare; give {FEWEST_HELD} or more")
+        if size < FEW:
             self.notes.append(f"With only {size} {noun} to compare, none but large faults can show.")
+        return size
 
     def add_utility(
         self, found: Assessment, table: Table, made: pl.DataFrame | None, unseen: pl.DataFrame | None

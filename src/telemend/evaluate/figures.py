@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 OK, UNJUDGED = "ok", "not judged"
+INVENTS = "invents rows where real ones repeat"
 COPYING = ("novelty", "near_copies", "train_share", "new_sequences", "copied_runs")
 
 

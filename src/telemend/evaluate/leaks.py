@@ -17,8 +17,10 @@ def leaks(train: pl.DataFrame, unseen: pl.DataFrame | None, made: pl.DataFrame, 
     One is too many, even where unseen rows repeat values too: an address that recurs is no less real.
     """
     figures = []
-    for name in (name for name in names if is_nameable(train[name].dtype) and train[name].count()):
+    for name in names:
         taught = train[name]
+        if not (is_nameable(taught.dtype) and taught.count()) or taught.dtype.is_temporal():  # times meet by chance
+            continue
         share = _among(made[name], taught)
         if unseen is None:
             usual = float((taught.is_duplicated() & taught.is_not_null()).sum() / len(taught))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from telemend.evaluate import matching
-from telemend.evaluate.figures import UNJUDGED, Figure, judged, share_margin
+from telemend.evaluate.figures import INVENTS, UNJUDGED, Figure, judged, share_margin
 from telemend.measures import copying, synthetic
 
 MOST_ROWS, MOST_PROBES, MOST_TOLD = 5000, 2000, 1000
@@ -40,10 +40,9 @@ def _variety(train: np.ndarray, unseen: np.ndarray | None, made: np.ndarray, rng
     margin, size = share_margin(new, usual, (len(made), len(real))), min(len(made), len(real))
     varied, natural = (synthetic.diversity(_some(side, size, rng)) for side in (made, real))
     leeway = 1.5 * share_margin(varied, natural, (size, size))  # rows stop being single in pairs
-    repeats, invents = "repeats training rows", "invents rows where real ones repeat"
-    narrow, wide = "repeats itself", "varies more than real rows"
+    repeats, narrow, wide = "repeats training rows", "repeats itself", "varies more than real rows"
     return [
-        judged("novelty", new, usual, [(new < usual - margin, repeats), (new > usual + margin + 0.1, invents)]),
+        judged("novelty", new, usual, [(new < usual - margin, repeats), (new > usual + margin + 0.1, INVENTS)]),
         judged(
             "diversity",
             varied,

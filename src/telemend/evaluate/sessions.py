@@ -64,7 +64,8 @@ class Cutter:
                 "event": pl.Series(names, dtype=pl.Enum(names)).gather(np.concatenate(every)),
             }
         )
-        counts, columns = vectors(Events(frame, by="session"), PHRASE, sparse=True), {}
+        counts = vectors(Events(frame, by="session"), PHRASE, sparse=True)
+        columns: dict[str, np.ndarray] = {}
         holders = (counts.matrix[: len(sides[0])] > 0).sum(axis=0)
         single = np.array([name.startswith(("n(", "n_")) for name in counts.columns])
         for chosen, most, rest in ((single, MOST_EVENTS, "other events"), (~single, MOST_PHRASES, "other phrases")):

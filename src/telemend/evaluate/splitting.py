@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 
+from telemend.data.columns import is_nameable
 from telemend.data.frames import numbered
 from telemend.data.table import Table
+from telemend.evaluate.matching import spelled
 
 HELD_OUT = 0.3
 KEPT_WHOLE = 100  # thinning spares a class of this size or less
@@ -13,14 +15,15 @@ MOST_CLASSES = 50
 
 def strata(table: Table) -> np.ndarray:
     """A number for each row's class. All rows have the same one where the label does not name a few classes."""
-    classes = numbered(table.frame[table.label]) if has_classes(table) else pl.zeros(len(table), int, eager=True)
-    return classes.to_numpy().astype(np.int64)
+    if not has_classes(table):
+        return np.zeros(len(table), int)
+    return numbered(spelled(table.frame[table.label or ""])).to_numpy().astype(int)
 
 
 def has_classes(table: Table) -> bool:
-    if table.label is None or table.frame[table.label].dtype.is_nested():
+    if table.label is None or not is_nameable(table.frame[table.label].dtype):
         return False
-    return 2 <= table.frame[table.label].drop_nulls().n_unique() <= MOST_CLASSES
+    return 2 <= spelled(table.frame[table.label]).drop_nulls().n_unique() <= MOST_CLASSES
 
 
 def taking(classes: np.ndarray, quotas: np.ndarray, seed: int) -> np.ndarray:

@@ -51,7 +51,7 @@ def synth(
         return _series(as_series(data), synthesizer.clone())
     from telemend.evaluate import examiner, synthetic_events, synthetic_tables  # they bring in scikit-learn
 
-    judge = synthetic_events.assess if isinstance(data, Events) else synthetic_tables.assess
+    judge: Any = synthetic_events.assess if isinstance(data, Events) else synthetic_tables.assess
     settings = examiner.Examiner(synthesizer, classifier, seeds, rows)
     return judge(settings, data, _frame(synthetic, data), _frame(unseen, data))
 
@@ -60,7 +60,7 @@ def _frame(other: Any, real: Shape) -> pl.DataFrame | None:
     """Its rows, with the columns of events, sessions and labels under the real data's names."""
     if not isinstance(other, Shape):
         return None if other is None else to_frame(other)
-    pairs = [(getattr(other, role, None), getattr(real, role)) for role in real.roles]
+    pairs = [(getattr(other, role, ""), getattr(real, role)) for role in real.roles]
     free = set(real.frame.columns) ^ set(other.frame.columns)
     return other.frame.rename({theirs: ours for theirs, ours in pairs if {theirs, ours} <= free})
 

@@ -55,7 +55,7 @@ def _quality(examiner: Examiner, train: Events, made: Events | None, unseen: Eve
     sides = [cutter.sequences(own) for own in (train, made, unseen) if own is not None]
     noun = "sessions" if whole else f"stretches of {cutter.stretch} events"
     check_sizes(sum(map(len, sides[::2])), None if unseen is None else len(sides[2]), noun)
-    examiner.note_size(min(map(len, sides)), noun)
+    size = examiner.compared(min(map(len, sides)), noun)
     examiner.notes.append(f"The rows are {noun}, as counts of events and phrases. Times and arguments are not judged.")
     taught, drawn, *held = cutter.counted(*sides)
     figures = quality(taught.frame, held[0].frame if held else None, drawn.frame, taught.types, examiner.seed)
@@ -67,7 +67,7 @@ def _quality(examiner: Examiner, train: Events, made: Events | None, unseen: Eve
         sides = [cutter.sequences(own, length - 1) for own in (train, made, unseen) if own is not None]
     figures.append(_repeated("copied_runs", "copies long runs", sides, length))
     figures += _leaks(train, unseen, made, cutter)
-    return Assessment(source, train, made, framed({"all": figures}), notes=examiner.notes)
+    return Assessment(source, train, made, framed({"all": figures}), size, notes=examiner.notes)
 
 
 def _split(events: Events, whole: bool, seed: int) -> tuple[Events, Events]:

@@ -24,7 +24,7 @@ def assess(examiner: Examiner, table: Table, made: pl.DataFrame | None, unseen: 
         found = _own(examiner, table, unseen, kinds)
     else:
         if table.label and table.label not in made.columns:
-            examiner.notes.append(f"The synthetic data has no {table.label!r}, so classes and utility are not judged.")
+            examiner.notes.append(f"The synthetic data has no {table.label!r}, so classes are not compared.")
             table = table.with_frame(table.frame.drop(table.label))
             table.label, kinds = None, {name: kinds[name] for name in table.features}
         if extra := [name for name in made.columns if name not in table.frame.columns]:
@@ -45,11 +45,12 @@ def _own(examiner: Examiner, table: Table, unseen: pl.DataFrame | None, kinds: d
         check_sizes(len(table), len(unseen), "rows")
     fitted = examiner.synthesizer.clone().fit(train)
     made = fitted.sample(int(np.clip(len(train), MOST_PROBES, MOST_ROWS)))
-    parts = {"all": _all(examiner, train, unseen, made.frame, made.frame, kinds)}
+    size = examiner.compared(len(unseen), "rows")
+    parts = {"all": quality(train.frame, unseen, made.frame, kinds, examiner.seed) + _leaks(train, unseen, made.frame)}
     if (rare := _rarest(train)) is not None:
         some = fitted.sample(MOST_PROBES, {train.label or "": rare[0]}).frame
         parts |= _of_class(examiner, rare, train.frame, unseen, some, kinds)
-    return Assessment(fitted.model_.name, train, made, framed(parts), notes=examiner.notes)
+    return Assessment(fitted.model_.name, train, made, framed(parts), size, notes=examiner.notes)
 
 
 def _foreign(
@@ -60,10 +61,11 @@ def _foreign(
     alike, real, held = made, train, unseen
     if splitting.has_classes(train):
         real, held, alike = _same_mix(examiner, train, unseen, made)
-    parts = {"all": _all(examiner, real, held, alike, made, kinds, train.frame)}
+    size = examiner.compared(_size(real.frame, held, alike), "rows")
+    parts = {"all": quality(real.frame, held, alike, kinds, examiner.seed) + _leaks(train, unseen, made)}
     if (rare := _rarest(real)) is not None:
         parts |= _of_class(examiner, rare, train.frame, unseen, made, kinds)
-    return Assessment("file", real, train.with_frame(alike), framed(parts), notes=examiner.notes)
+    return Assessment("file", real, train.with_frame(alike), framed(parts), size, notes=examiner.notes)
 
 
 def _same_mix(
@@ -89,20 +91,14 @@ def _same_mix(
     )
 
 
-def _all(
-    examiner: Examiner,
-    train: Table,
-    unseen: pl.DataFrame | None,
-    alike: pl.DataFrame,
-    made: pl.DataFrame,
-    kinds: dict[str, str],
-    taught: pl.DataFrame | None = None,
-) -> list[Figure]:
-    examiner.note_size(min(len(alike), len(train) // 2 if unseen is None else len(unseen)), "rows")
-    public = [*kinds, train.time, *class_columns(train.frame.columns)]  # a second label is typed as an identifier
-    private = [name for name in train.frame.columns if name not in public]
-    figures = quality(train.frame, unseen, alike, kinds, examiner.seed)
-    return figures + leaks(train.frame if taught is None else taught, unseen, made, private)
+def _size(train: pl.DataFrame, unseen: pl.DataFrame | None, made: pl.DataFrame) -> int:
+    return min(len(made), len(train) // 2 if unseen is None else len(unseen))
+
+
+def _leaks(train: Table, unseen: pl.DataFrame | None, made: pl.DataFrame) -> list[Figure]:
+    names = train.frame.columns
+    public = {*train.features, train.label, train.time, *class_columns(names)}  # a second label is typed as an id
+    return leaks(train.frame, unseen, made, [name for name in names if name not in public])
 
 
 def _of_class(
@@ -117,13 +113,13 @@ def _of_class(
     frames = train, train.clear() if unseen is None else unseen, made
     wanted, *classes = matching.classes(rare.name, rare.to_frame(), *frames)
     train, held, made = (frame.filter(own == wanted[0]) for frame, own in zip(frames, classes, strict=True))
-    name, size = f"{rare.name}={rare[0]}", min(len(made), len(train) // 2 if unseen is None else len(held))
+    name, size = f"{rare.name}={rare[0]}", _size(train, None if unseen is None else held, made)
     if not len(made) and len(train) * len(frames[2]) > 3 * len(frames[0]):  # three or more were to be expected
         return {name: [Figure("share", 0.0, len(train) / len(frames[0]), "lacks a class")]}
     if size < FEWEST_HELD:
         examiner.notes.append(f"The rarest class, {name}, has too few rows to be judged by itself.")
         return {}
-    examiner.note_size(size, f"rows of {name}")
+    examiner.compared(size, f"rows of {name}")
     kinds = {own: kind for own, kind in kinds.items() if own != rare.name}
     return {name: quality(train, None if unseen is None else held, made, kinds, examiner.seed)}
 

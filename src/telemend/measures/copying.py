@@ -93,7 +93,7 @@ def _runs(sequence: np.ndarray, length: int | None) -> np.ndarray:
 def _ranks(reference: np.ndarray) -> Space:
     # The inverse sine keeps the order, and keeps the gap between two huge numbers finite.
     values, counts = np.unique(np.arcsinh(reference[np.isfinite(reference)]), return_counts=True)
-    values, counts = (values, counts) if len(values) else (np.zeros(1), np.ones(1))
+    values, counts = (values, counts) if len(values) else (np.zeros(1), np.ones(1, int))
     middles = (counts.cumsum() - counts / 2) / counts.sum()
 
     def place(column: np.ndarray) -> np.ndarray:
