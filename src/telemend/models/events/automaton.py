@@ -26,9 +26,16 @@ class Automaton(NamedTuple):
 
 def build(codes: np.ndarray, order: int) -> Automaton:
     """From codes in which anything negative breaks the context."""
+    return build_several(codes, [order])[0]
+
+
+def build_several(codes: np.ndarray, orders: list[int]) -> list[Automaton]:
     length, link, visits, head, following, symbol, target = _suffix_automaton(codes)
     ranked = np.argsort(length).astype(np.int32)
-    return Automaton(*_smoothed(length, link, visits, head, following, symbol, target, ranked, order))
+    return [
+        Automaton(*_smoothed(length, link, visits.copy(), head, following, symbol, target, ranked, order))
+        for order in orders
+    ]
 
 
 @njit(cache=True, inline="always")

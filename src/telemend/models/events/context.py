@@ -19,6 +19,7 @@ KEPT = ("kinds", "codes", "bounds", "threads", "times", "details")
 BATCH = 512  # gaps between two looks at the progress bar
 NEARBY = 256  # the fewest events on each side that stand in for a gap
 FEWEST_SESSIONS = 20  # fewer streams teach nothing of how one starts and ends
+SHORT = 4  # the order of a second model in detection
 SEAM = 8  # events drawn anew at each end of a copied stretch
 
 
@@ -28,7 +29,8 @@ class Context(Model):
 
     The first runs a Kneser-Ney model across the gap in each direction. The second lets the places vote whose events,
     threads, arguments and times agree best. The model keeps each training event's kind, thread and time, and a hash of
-    its integer arguments. To detect, it runs the Kneser-Ney model forwards alone, and keeps only the kinds.
+    its integer arguments. To detect, it takes the mean surprise of forward Kneser-Ney models of `order` and of
+    order 4, and keeps only the kinds.
     """
 
     name = "context"
@@ -73,8 +75,10 @@ class Context(Model):
         return Sequences(codes, self.state["bounds"], int(self.state["kinds"]), np.zeros(0), np.zeros(0))
 
     @cached_property
-    def _forward(self) -> automaton.Automaton:
-        return foresight.learn(self._taught, self.order, self.knows_sessions)
+    def _forward(self) -> dict[int, automaton.Automaton]:
+        """Kneser-Ney leaves short contexts vague, so a fault soon after another needs a model of low order too."""
+        orders = sorted({self.order, min(self.order, SHORT)})
+        return dict(zip(orders, foresight.learn(self._taught, orders, self.knows_sessions), strict=True))
 
     @property
     def knows_sessions(self) -> bool:
@@ -86,10 +90,15 @@ class Context(Model):
         return model
 
     def foresee(self, sequences: Sequences, starts: np.ndarray, stops: np.ndarray, asked: np.ndarray) -> np.ndarray:
-        return foresight.surprise(self._forward, sequences.codes, starts, stops, asked, self.order, sequences.kinds + 1)
+        codes, edge = sequences.codes, sequences.kinds + 1
+        each = [
+            foresight.surprise(own, codes, starts, stops, asked, order, edge) for order, own in self._forward.items()
+        ]
+        return np.mean(each, axis=0)
 
     def foretell(self, sequences: Sequences, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-        return foresight.likeliest(self._forward, sequences.codes, starts, stops, self.order, sequences.kinds + 1)
+        model = self._forward[self.order]
+        return foresight.likeliest(model, sequences.codes, starts, stops, self.order, sequences.kinds + 1)
 
     def draw_events(self, guides: np.ndarray, group: int | None, most: int | None, rng: np.random.Generator) -> Walked:
         return walks.draw(self.state, self.order, guides, group, most, rng)

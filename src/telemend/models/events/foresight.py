@@ -4,20 +4,20 @@ import numpy as np
 from numba import njit
 
 from telemend.data.sequences import LOST, Sequences
-from telemend.models.events.automaton import Automaton, build, step
+from telemend.models.events.automaton import Automaton, build_several, step
 
 LEAST_CHANCE = 1e-7  # long contexts that never varied are surer of themselves than they should be
-NEW, NEW_AGAIN = 20.0, 14.0  # nats for a kind never seen; less right after another, so that a burst has a first line
+NEW = 20.0  # nats for a kind never seen: more than any other can get
 
 
-def learn(sequences: Sequences, order: int, whole: bool) -> Automaton:
+def learn(sequences: Sequences, orders: list[int], whole: bool) -> list[Automaton]:
     """Where streams are `whole` sessions, a code after that for unseen kinds marks their start and their end."""
     edge = sequences.kinds + 1 if whole else LOST
     marks = np.tile([edge, LOST, edge], len(sequences.bounds))
     codes = np.insert(sequences.codes.astype(np.int32), sequences.bounds.repeat(3), marks)[2:-2]
     kept = np.r_[LOST, codes[:-1]] != LOST  # a mark with no event beside it teaches nothing
     kept |= np.r_[codes[1:], LOST] != LOST
-    return build(np.where(kept | (codes != edge), codes, LOST).astype(np.int32), order)
+    return build_several(np.where(kept | (codes != edge), codes, LOST).astype(np.int32), orders)
 
 
 @njit(cache=True, inline="always")
@@ -40,15 +40,13 @@ def surprise(
         if not i or stop != stops[i - 1] + 1 or starts[i] != starts[i - 1]:
             state = _state(model, codes, starts[i], stop, order, edge)
         if asked[i] >= 0 and known[asked[i]]:
+            blind = 0.0 if state else np.log(model.first[1])  # with no context, as after a loss, any kind may come
             chance, state = step(model, state, asked[i])
-            nats[i] = max(-np.log(chance + LEAST_CHANCE), 0.0)
+            nats[i] = max(-np.log(chance + LEAST_CHANCE) - blind, 0.0)
             continue
         state = 0
         if asked[i] >= 0 and asked[i] != edge:
             nats[i] = NEW
-            for code in codes[max(starts[i], stop - order) : stop]:
-                if code >= 0 and not known[code]:
-                    nats[i] = NEW_AGAIN
     return nats
 
 

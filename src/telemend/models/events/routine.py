@@ -11,7 +11,7 @@ from telemend.models.events.context import Context
 
 MOST_KNOWN = 2048  # distinct sessions; the commonest are kept
 BATCH = 1024
-COMPANY = 0.02  # a session is common when this share of the known ones are like it
+COMPANY = 0.1  # a session is common when this share of the known ones are like it
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Routine(Context):
         return counts[firsts[commonest]], np.bincount(copies)[commonest]
 
     def compare(self, sequences: Sequences, streams: np.ndarray) -> np.ndarray:
-        """To the nearest set, to the nearest counts, and the mean distance to the nearest `COMPANY` by counts."""
+        """To the nearest set, to the nearest counts, and the mean distance to the nearest `COMPANY` of sets."""
         known, copies = self._known
         if not (self.knows_sessions and len(copies)):
             return np.full((len(streams), 3), np.nan)
@@ -45,8 +45,8 @@ class Routine(Context):
         sets, logs = (_unit(own).T.toarray(order="C") for own in (known.sign(), known.log1p()))
         for start in range(0, len(firsts), BATCH):
             some = counts[firsts[start : start + BATCH]]
-            apart = 1 - _unit(some.log1p()) @ logs
-            nearest = (1 - (_unit(some.sign()) @ sets).max(axis=1), apart.min(axis=1))
+            apart = 1 - _unit(some.sign()) @ sets
+            nearest = apart.min(axis=1), 1 - (_unit(some.log1p()) @ logs).max(axis=1)
             distances[start : start + BATCH] = np.c_[*nearest, _mean_of_nearest(apart, copies, company)]
         return distances.clip(0)[places]
 

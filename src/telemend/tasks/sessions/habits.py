@@ -12,7 +12,7 @@ import polars as pl
 
 from telemend.data.columns import column_kinds
 from telemend.data.sequences import LOST
-from telemend.tasks.sessions.streams import FOLDS, Streams, hashed
+from telemend.tasks.sessions.streams import FOLDS, LARGEST, Streams, hashed
 
 MOST_ARGUMENTS, MOST_ROWS = 8, 200_000
 MOST_LEVELS = 32  # of whole numbers; so few are codes, not amounts
@@ -42,7 +42,7 @@ class Habit:
     def fit(cls, name: str, form: str, streams: Streams, folds: np.ndarray, at: np.ndarray) -> Self:
         """From the positions `at`, which are in these `folds`."""
         sizes = abs(_values(name, form, streams, at)) if form != "level" else np.ones(1)
-        unit = float(np.quantile(sizes[sizes > 0], 0.05)) if (sizes > 0).any() else 1.0
+        unit = max(float(np.quantile(sizes[sizes > 0], 0.05)), 1 / LARGEST) if (sizes > 0).any() else 1.0
         rows = cls(name, form, unit, pl.DataFrame(), pl.DataFrame())._rows(streams, at, folds)
         if form == "level":
             rows = rows.with_columns(usual=_column(name, streams, at[rows["place"]]).cast(pl.String))
@@ -132,7 +132,8 @@ def _values(name: str, form: str, streams: Streams, at: np.ndarray) -> np.ndarra
         return streams.waits[at]
     column = _column(name, streams, at)
     if form == "amount":
-        return (column if column.dtype.is_numeric() else column.cast(pl.String)).cast(float, strict=False).to_numpy()
+        numbers = (column if column.dtype.is_numeric() else column.cast(pl.String)).cast(float, strict=False)
+        return numbers.to_numpy().clip(-LARGEST, LARGEST)
     if column.dtype.is_float():  # pandas makes floats of whole numbers with holes
         column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return hashed(column)

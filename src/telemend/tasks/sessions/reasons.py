@@ -23,6 +23,7 @@ class Reasons:
 
     streams: Streams
     scored: Scored
+    scores: np.ndarray
     watcher: Watcher
     models: Models
     threshold: float
@@ -31,30 +32,26 @@ class Reasons:
     entity_threshold: float
 
     @cached_property
-    def _scores(self) -> np.ndarray:
-        return self.scored.total().astype(float)
-
-    @cached_property
     def _members(self) -> pl.DataFrame:
         """The positions (`at`) in each incident, with their claim to be shown. Sessions' incidents count from -1 down.
 
         An odd session is an incident of its own if its end is an alarm, or else if none of its events is.
         """
-        owners, at = self.streams.owners, np.flatnonzero(self._scores > self.threshold)
+        owners, at = self.streams.owners, np.flatnonzero(self.scores > self.threshold)
         opens = (np.diff(at, prepend=-GAP - 1) > GAP) | (np.diff(owners[at], prepend=-1) != 0)
-        runs = pl.DataFrame({"incident": opens.cumsum(), "at": at, "claim": self._scores[at]})
+        runs = pl.DataFrame({"incident": opens.cumsum(), "at": at, "claim": self.scores[at]})
         wanted = np.zeros(len(self.streams.sizes), bool)
         wanted[self.odd] = (self.scored.ends[self.odd] > self.threshold) | ~np.isin(self.odd, owners[at])
         at = np.flatnonzero(wanted[owners] & (self.streams.sequences.codes != LOST))
         session = np.searchsorted(self.odd, owners[at])
         counted = self.streams.sequences.codes[at] == self._counts[session, 0]
-        claims = np.where(self._ended[session], at, self._scores[at] + 100 * counted)
+        claims = np.where(self._ended[session], at, self.scores[at] + 100 * counted)
         return pl.concat([runs, pl.DataFrame({"incident": -1 - session, "at": at, "claim": claims})])
 
     @cached_property
     def _ended(self) -> np.ndarray:
         """Whether each odd session's end is its strangest step."""
-        ends, highest = self.scored.ends[self.odd], np.maximum.reduceat(self._scores, self.streams.firsts)[self.odd]
+        ends, highest = self.scored.ends[self.odd], np.maximum.reduceat(self.scores, self.streams.firsts)[self.odd]
         return (ends > highest) | (ends > self.threshold)
 
     @cached_property
@@ -162,7 +159,7 @@ class Reasons:
         at = members["at"].to_numpy()
         rows = self.streams.rows[at]
         text = data.frame[data.event].gather(rows).cast(pl.String)
-        lines = members.with_columns(row=rows, source=sources(data, rows), score=self._scores[at], text=text)
+        lines = members.with_columns(row=rows, source=sources(data, rows), score=self.scores[at], text=text)
         file = pl.col("source").str.replace(r"\d+$", "")
         short = pl.when(file == file.shift()).then(pl.col("source").str.extract(r"(\d+)$")).otherwise("source")
         return lines.group_by("incident").agg(

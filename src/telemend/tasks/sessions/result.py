@@ -56,19 +56,22 @@ class Surprises:
             rows[streams.rows[recorded]] = values[recorded]
             return rows
 
-        parts = {name: pl.Series(by_row(own)) for name, own in ({events.event: scored.order} | scored.parts).items()}
+        scores = scored.faded(streams)
+        kept = (scores / scored.total().clip(1e-30)).astype(np.float32)
+        parts = {events.event: scored.order} | scored.parts
+        blame = {name: pl.Series(by_row(own * kept)) for name, own in parts.items()}
         others = [name for name in events.frame.columns if name not in (*parts, events.by, events.label, events.time)]
         odd = np.flatnonzero(verdicts["alarm"].to_numpy() & model.knows_sessions)
         return cls(
             data=events,
-            scores=by_row(scored.total()).astype(float),
+            scores=by_row(scores),
             threshold=threshold,
-            blame=pl.DataFrame(parts | dict.fromkeys(others, pl.zeros(len(events), pl.Float32, eager=True))),
+            blame=pl.DataFrame(blame | dict.fromkeys(others, pl.zeros(len(events), pl.Float32, eager=True))),
             per_entity=beside(streams.keys.to_frame(), verdicts) if events.by else verdicts,
             entity_threshold=entity_threshold,
             model=model.name,
             false_alarms=budget.words.replace("rows", "events"),
-            reasons=Reasons(streams, scored, watcher, models, threshold, odd, views[odd], entity_threshold),
+            reasons=Reasons(streams, scored, scores, watcher, models, threshold, odd, views[odd], entity_threshold),
         )
 
     @cached_property

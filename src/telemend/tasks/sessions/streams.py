@@ -17,6 +17,7 @@ from telemend.tasks.repair.layout import Layout
 FOLDS = 5  # as a fold's number, it stands for events that were never learned from
 MOST_TAUGHT = 1_000_000
 PIECES, SHORTEST_PIECE, LONGEST_PIECE = 20, 4, 20_000
+LARGEST = 1e30  # a time beyond it is a broken one, and an amount is capped
 MARKED = 4  # events that go into a mark
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -31,7 +32,10 @@ class Streams:
 
     @classmethod
     def of(cls, events: Events, vocabulary: Vocabulary) -> Self:
-        bare = events.with_frame(events.frame.select(name for name in (events.event, events.time, events.by) if name))
+        frame = events.frame.select(name for name in (events.event, events.time, events.by) if name)
+        if events.time and frame[events.time].dtype.is_float():
+            frame = frame.with_columns(pl.when(pl.col(events.time).abs() < LARGEST).then(events.time))
+        bare = events.with_frame(frame)
         bare.thread = None  # threads and arguments are not worth laying out
         layout = Layout.of(bare, vocabulary)
         own = layout.sequences
@@ -39,7 +43,7 @@ class Streams:
         places, streams = np.sort(places[streams >= 0]), np.sort(streams[streams >= 0])
         bounds = own.bounds + np.searchsorted(streams, np.arange(len(own.bounds)))
         codes, times = np.insert(own.codes, places, LOST), np.insert(own.times, places, np.nan)
-        times[(codes == LOST) | np.isinf(times)] = np.nan
+        times[codes == LOST] = np.nan
         return cls(events, np.insert(layout.rows, places, -1), Sequences(codes, bounds, own.kinds, np.zeros(0), times))
 
     def __len__(self) -> int:

@@ -12,10 +12,11 @@ import numpy as np
 from telemend.tasks.sessions.streams import Streams
 
 # The views: mean surprise; the highest of the order, and of a habit; the model's three distances.
-WEIGHTS = np.array([1, 1, 1, 0.6, 0.35, 0.35])
+WEIGHTS = np.array([1, 1, 1, 0.6, 0.35, 0.7])
 LEAST_SPREADS = np.array([0.4, 2, 3, 0.005, 0.005, 0.015])  # where sessions are all alike, a trifle must stay one
 HABIT, COUNTS = 2, slice(3, None)
 HIGH = 0.95
+SURPRISING, MEMORY, FAINTEST = 4.0, 1024, 0.2  # nats; events; the least share of its excess that a repeat keeps
 
 
 class Scored(NamedTuple):
@@ -32,6 +33,22 @@ class Scored(NamedTuple):
 
     def total(self) -> np.ndarray:
         return sum(self.parts.values(), self.order)
+
+    def faded(self, streams: Streams) -> np.ndarray:
+        """Each event's score: its total, of which the nth like surprise within `MEMORY` keeps 1/n of the excess.
+
+        Harmless novelty, such as a new program, comes in bursts. At full height it would take the whole alarm budget.
+        """
+        scores, codes = self.total().astype(float), streams.sequences.codes
+        at = np.flatnonzero(scores > SURPRISING)
+        places = at - streams.firsts[streams.owners[at]]
+        pairs = codes[at] + np.where(places > 0, codes[at - 1] + 2, 0).astype(np.int64) * (streams.sequences.kinds + 1)
+        keys = np.sort(pairs * len(codes) + at)
+        at = keys % len(codes)
+        reach = np.minimum(at - streams.firsts[streams.owners[at]], MEMORY)
+        repeats = np.arange(len(keys)) - np.searchsorted(keys, keys - reach)
+        scores[at] = SURPRISING + (scores[at] - SURPRISING) * np.maximum(1 / (1 + repeats), FAINTEST)
+        return scores
 
     def views(self, streams: Streams, firsts: np.ndarray, counted: np.ndarray) -> np.ndarray:
         """A row for each stream, or for each of the shorter pieces that start at `firsts`."""

@@ -79,7 +79,7 @@ class Watcher:
         draft = cls(vocabulary, habits, taught_folds, marks.sort("mark"), quiet, seconds, unscaled, none, none, none)
 
         scored = draft.score(streams, Models(model, taught_folds), folds, held)
-        total = scored.total()
+        total = scored.faded(streams)
         firsts = streams.firsts if model.knows_sessions else streams.pieces()
         views = scored.views(streams, firsts, held)[np.add.reduceat(held, firsts) > 0]
         scales = Scales.fit(views)
