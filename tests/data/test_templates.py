@@ -84,6 +84,7 @@ SECRETS = {
     "GET https://example.com/a?token=swordfish done": "swordfish",
     "retrying with password: hunter": "hunter",
     '{"user": "judy", "action": "login"}': "judy",
+    "key SHA256:gOhh+jvEk/AQb3sPm+fJud= is new": "gOhh jvEk fJud",
     "Login failed for oscar": "oscar",
     "User Peggy logged in": "Peggy",
 }
@@ -101,6 +102,13 @@ def test_words_that_vary_become_wildcards_and_outcomes_do_not():
     outcomes = [f"the nightly backup of the main database has {word}" for word in ("started", "finished", "failed")]
     assert templates(*outcomes) == outcomes
     assert len(set(templates("User created", "User deleted", "state=failed now", "state=running now"))) == 4
+
+
+def test_an_ordinary_word_may_fill_a_wildcard_but_an_outcome_may_not():
+    assert set(templates("login for bob from 10.0.0.1", "login for info from 10.0.0.1")) == {"login for <*> from <*>"}
+    assert match(
+        pl.Series(["backup status node", "backup status failed"]), pl.Series(["backup status <*>"])
+    ).tolist() == [0, 1]
 
 
 def test_a_stack_trace_is_known_by_its_first_line_and_exception():

@@ -39,7 +39,7 @@ HEADS = [
     ("2024-03-05 06:07:08.000  INFO 12 --- [  main] c.e.App    : ", {"pid": 12, "logger": "c.e.App"}),
     ("2024/03/05 06:07:08 [error] ", {"level": "error"}),
     ("ERROR [main] 2024-03-05 06:07:08,000 ", {"thread": "main"}),
-    ("2024-03-05 06:07:08 ", {}),
+    ("2024-03-05 06:07:08,000 ", {}),
 ]
 
 
@@ -105,6 +105,16 @@ def test_the_journal(read):
         read(text[:-5], "journal.json")
 
 
+def test_what_a_crash_leaves_in_a_log(read):
+    events = read(b"Mar  5 06:07:08 web app: a\x81\n\0\0\0Mar  5 06:07:09 web app: b\n", "syslog")
+    assert events.frame["message"].to_list() == ["a\ufffd", "b"]
+
+
+def test_a_key_may_change_its_kind_in_a_log(read):
+    records = [{"level": "info", "msg": "hi", "err": err} for err in ({"a": 1}, "no")]
+    assert read("\n".join(map(json.dumps, records)), "a.jsonl").frame["err"].to_list() == ['{"a": 1}', "no"]
+
+
 def test_json_lines(read):
     records = [{"ts": 1709618828.5 + n, "level": "info", "msg": "hi", "req": {"id": n % 2}} for n in range(4)]
     events = read("\n".join(map(json.dumps, records)), "app.jsonl", by="req.id")
@@ -117,6 +127,7 @@ def test_json_lines(read):
     [
         "time level cpu\n" + "".join(f"2024-03-05T06:07:0{n} INFO {n}\n" for n in range(9)),
         "".join(f"2024-03-05T06:07:0{n}\tweb one\t{n}\n" for n in range(9)),
+        "".join(f"2024-03-05T06:07:0{n}\tINFO\t{n}\t0.5\n" for n in range(9)),
         "".join(f"{n} {n + 1} 3\n" for n in range(9)),
         "".join(json.dumps({"ts": 1709618828 + n, "cpu": n / 2, "message": "ok"}) + "\n" for n in range(9)),
     ],
@@ -134,18 +145,29 @@ def test_sequences_with_and_without_ids(read):
 
 
 def test_folders_name_the_label_and_family(save, tmp_path):
-    save("3 4 " * 20, "set/Attack_Data_Master/Web_Shell_2/a.txt")
+    save("3 4 3", "set/Attack_Data_Master/Web_Shell_2/a.txt")
     save("5 6", "set/Training_Data_Master/b.txt")
     with tarfile.open(tmp_path / "set.tar.xz", "w:xz") as archive:
         archive.add(tmp_path / "set", "set")
     events = tm.read(tmp_path / "set.tar.xz")
     assert events.frame.equals(tm.read(tmp_path / "set").frame)
     assert events.frame.drop("event").unique(maintain_order=True).rows() == [("a", 1, "Web_Shell"), ("b", 0, "normal")]
-    assert events.place(40).endswith("set.tar.xz/set/Training_Data_Master/b.txt, line 1")
+    assert events.place(3).endswith("set.tar.xz/set/Training_Data_Master/b.txt, line 1")
     assert (events.types, tm.read(tmp_path / "set", label="family").types) == ({"family": "id"}, {"label": "id"})
+    save("3 4 " * 20, "set/Attack_Data_Master/Web_Shell_2/a.txt")
     save("what, is; this?", "set/Training_Data_Master/c.txt")
     with pytest.raises(tm.InputError, match=r"c\.txt, line 1"):
         tm.read(tmp_path / "set")
+
+
+@pytest.mark.parametrize(("cell", "expected"), [("5 222 5", [5, 222, 5]), ('"[E5,E22]"', ["E5", "E22"])])
+def test_lists_written_in_a_cell(read, cell, expected):
+    events = read(f"BlockId,Features\nb1,{cell}\n", event="Features")
+    assert (events.by, events.frame["Features"].to_list()) == ("BlockId", expected)
+
+
+def test_a_project_folder_is_no_label(read):
+    assert read("1 2 3\n4 5\n", "anomaly-detection/calls.txt").label is None
 
 
 def test_a_column_of_lists(tmp_path):

@@ -31,7 +31,9 @@ def vectors(
     work, columns = Work(replace(reading, shape=reading.shape or "events"), None, out), None
     if like:
         work.protect(str(like))
-        columns = npz.read_columns(like) if like.suffix.lower() == npz.NPZ else tm.read(like, shape="table")
+        columns = (
+            npz.read_columns(like) if like.suffix.lower() == npz.NPZ else tm.read(like, shape="table").frame.columns
+        )
     events = work.read(files)
     with blaming(events):
         counts = tm.vectors(events, ngrams, like=columns, sparse=True)

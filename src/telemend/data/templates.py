@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from telemend.data.templates_masks import WILD, WORD, masked
-from telemend.data.templates_words import PLAIN
+from telemend.data.templates_words import OUTCOMES, PLAIN
 
 # Slots are variable if each takes this many values, and there are this many constant words for each of them.
 EVIDENCE = {2: 3, 4: 2, 10: 1, 100: 0.1, 1000: 0}
+MOST_TEMPLATES = 50_000
+FEWEST_WORDS = 2  # of a template that takes in narrower ones
 # Single letters, names in code (getOrder, NullPointerException) and long inflected words are no values.
 _TELLING = r"^(?:.|\w*\p{Ll}{2}\p{Lu}\p{Ll}{2}\w*|\p{L}{5,}(?:ing|ed|ion|ment|able|ly))$"
 
@@ -20,19 +22,26 @@ _TELLING = r"^(?:.|\w*\p{Ll}{2}\p{Lu}\p{Ll}{2}\w*|\p{L}{5,}(?:ing|ed|ion|ment|ab
 def mine(lines: pl.Series) -> pl.Series:
     """The template of each line."""
     shapes, numbers = masked(lines)
-    tokens = _tokens(shapes)
-    variable = _variable_slots(tokens).with_columns(wild=pl.lit(WILD))
-    tokens = tokens.join(variable, on=["shape", "place"], how="left", maintain_order="left")
+    shaped = _tokens(shapes)
+    variable = _variable_slots(shaped.with_columns(slot="unusual")).with_columns(wild=pl.lit(WILD))
+    tokens = shaped.join(variable, on=["shape", "place"], how="left", maintain_order="left")
     texts = tokens.group_by("shape", maintain_order=True).agg(pl.coalesce("wild", "token").str.join())
     templates = texts.to_series(1).unique().sort()
-    # A line may fit a template with fewer wildcards than the one that it helped to make.
-    return templates.gather(_matched(shapes, templates)).gather(numbers).alias(lines.name)
+    if len(templates) > MOST_TEMPLATES:  # free text, which no model takes
+        return texts.to_series(1).gather(numbers).alias(lines.name)
+    # A user called `info` makes a template of its own, which is a case of a wider one.
+    own = _tokens(templates)
+    wider = _fits(own, own).filter((pl.col("words") >= FEWEST_WORDS) & (pl.col("shape") != pl.col("code")))
+    templates = templates.filter(
+        ~pl.int_range(len(templates), eager=True).is_in(wider["shape"].cast(pl.Int64).implode())
+    )
+    return templates.gather(_matched(shaped, templates)).gather(numbers).alias(lines.name)
 
 
 def match(lines: pl.Series, templates: pl.Series) -> np.ndarray:
     """The number of each line's template, or `len(templates)` where none fits. A template matches itself."""
     shapes, numbers = masked(lines)
-    codes = _matched(shapes, templates)[numbers.to_numpy()]
+    codes = _matched(_tokens(shapes), templates)[numbers.to_numpy()]
     if (written := lines.str.contains(WILD, literal=True)).any():
         rows = written.arg_true().to_numpy()
         own = lines.gather(rows).replace_strict(templates, range(len(templates)), default=-1).to_numpy()
@@ -41,18 +50,23 @@ def match(lines: pl.Series, templates: pl.Series) -> np.ndarray:
 
 
 def _tokens(shapes: pl.Series) -> pl.DataFrame:
-    """A row for each word of each shape, and for the text between words."""
+    """A row for each word of each shape, and for the text between words.
+
+    An `unusual` word may make a wildcard, and a wildcard may stand for any word in a `slot`.
+    """
     found = shapes.str.extract_all(rf"<\*>|{WORD}|[^\p{{L}}_<]+|<").to_frame("token").with_row_index("shape")
     tokens = found.with_columns(place=pl.int_ranges(pl.col("token").list.len(), dtype=pl.UInt32))
     tokens = tokens.explode("token", "place", empty_as_null=True).fill_null("").fill_null(0)
     distinct = tokens["token"].unique()
     words = distinct.filter(distinct.str.contains(r"^[\p{L}_]"))
-    unusual = words.filter(~words.str.to_lowercase().is_in(PLAIN) & ~words.str.contains(_TELLING))
-    token = pl.col("token")
-    tokens = tokens.with_columns(
-        word=token.is_in(words.implode()), slot=token.is_in(unusual.implode()) | (token == WILD)
+    lower, token = words.str.to_lowercase(), pl.col("token")
+    unusual = words.filter(~lower.is_in(PLAIN) & ~words.str.contains(_TELLING))
+    return tokens.with_columns(
+        word=token.is_in(words.implode()),
+        unusual=token.is_in(unusual.implode()) | (token == WILD),
+        slot=token.is_in(words.filter(~lower.is_in(OUTCOMES)).implode()) | (token == WILD),
+        mark=pl.concat_str("place", "token", separator=" ").hash(),
     )
-    return tokens.with_columns(mark=pl.concat_str("place", "token", separator=" ").hash())
 
 
 def _skeletons(tokens: pl.DataFrame) -> pl.DataFrame:
@@ -64,7 +78,7 @@ def _skeletons(tokens: pl.DataFrame) -> pl.DataFrame:
 
 def _variable_slots(tokens: pl.DataFrame) -> pl.DataFrame:
     slots = tokens.filter("slot").join(_skeletons(tokens).rename({"skeleton": "group"}), on="shape")
-    slots, found = slots.drop("token", "slot"), [slots.select("shape", "place").clear()]
+    slots, found = slots.drop("token", "slot", "unusual"), [slots.select("shape", "place").clear()]
     while len(slots):
         places = slots.group_by("group", "place").agg(pl.first("plain", "word"), values=pl.n_unique("mark"))
         varying = places.filter(pl.col("values") > 1).sort("values", "place")
@@ -87,21 +101,38 @@ def _variable_slots(tokens: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(found)
 
 
-def _matched(shapes: pl.Series, templates: pl.Series) -> np.ndarray:
-    """Each shape is looked up once for each set of wildcard places that templates with its skeleton have."""
-    own, known = _tokens(shapes), _tokens(templates)
-    kept = pl.col("slot") & (pl.col("token") != WILD)
-    keys = known.group_by("shape").agg(place=pl.col("place").filter(kept), key=pl.col("mark").filter(kept).sum())
-    keys = keys.join(_skeletons(known), on="shape").rename({"shape": "code"})
-    keys = keys.with_columns(form=pl.col("place").hash(), size=pl.col("place").list.len())
-    keys = keys.with_columns(text=templates.gather(keys["code"]))
-    forms = keys.select("skeleton", "form", "place").unique(["skeleton", "form"])
-    asked = _skeletons(own).join(forms, on="skeleton").explode("place", empty_as_null=True)
-    asked = asked.join(own.select("shape", "place", "mark"), on=["shape", "place"], how="left")
-    asked = asked.group_by("shape", "skeleton", "form").agg(key=pl.sum("mark"))
-    fits = (
-        asked.join(keys.drop("place"), on=["skeleton", "form", "key"]).sort("size", "text").unique("shape", keep="last")
-    )
-    codes = np.full(len(shapes), len(templates), np.int32)
+def _matched(tokens: pl.DataFrame, templates: pl.Series) -> np.ndarray:
+    """The narrowest template that fits each shape."""
+    fits = _fits(tokens, _tokens(templates))
+    fits = fits.sort("words", templates.gather(fits["code"])).unique("shape", keep="last")
+    codes = np.full(tokens["shape"].n_unique(), len(templates), np.int32)
     codes[fits["shape"].to_numpy()] = fits["code"].to_numpy()
     return codes
+
+
+def _fits(own: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """Each `shape` with the `code` of each template that fits it, and that template's constant `words`.
+
+    A template is tried only on the shapes that have its rarest token, so the work grows with the number of shapes.
+    """
+    wild, counts = pl.col("token") == WILD, own.group_by("mark").len()
+    keys = (
+        known.join(counts, on="mark", how="left")
+        .group_by(code="shape")
+        .agg(
+            place=pl.col("place").filter(wild).sort(),
+            key=pl.col("mark").filter(~wild).sum(),
+            words=pl.sum("word"),
+            mark=pl.when(~wild).then("mark").sort_by(wild, "len", "place").first(),
+        )
+    )
+    keys = keys.join(_skeletons(known), left_on="code", right_on="shape").with_columns(form=pl.col("place").hash())
+    shapes = _skeletons(own).join(own.group_by("shape").agg(whole=pl.sum("mark")), on="shape")
+    forms = keys.select("skeleton", "mark", "form", "place").unique(["skeleton", "mark", "form"])
+    bare = forms.filter(pl.col("mark").is_null())  # a wildcard and nothing else
+    asked = own.select("shape", "mark").join(shapes, on="shape").join(forms, on=["skeleton", "mark"])
+    asked = pl.concat([asked, shapes.join(bare, on="skeleton")], how="diagonal")
+    asked = asked.unique(["shape", "form"]).drop("mark").explode("place", empty_as_null=True)
+    asked = asked.join(own.select("shape", "place", "mark"), on=["shape", "place"], how="left")
+    asked = asked.group_by("shape", "skeleton", "form").agg(key=pl.first("whole") - pl.sum("mark"))
+    return asked.join(keys, on=["skeleton", "form", "key"]).select("shape", "code", "words")

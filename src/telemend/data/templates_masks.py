@@ -9,7 +9,7 @@ MOST_CHARACTERS, MOST_WORDS = 2000, 60
 WORD = r"[\p{L}_][\p{L}\p{M}_]*(?:-[\p{L}\p{M}_]+)*"
 
 # While the rules run, a hidden part is `0`, the only digit left, so that it passes for a word in a path or address.
-_NUMBERED = r"(?:\w+[-.])*\w*\d\w*(?:[-.]\w+)*"
+_NUMBERED = r"(?:\w+(?:[-.]|[+/]+))*\w*\d\w*(?:(?:[-.]|[+/]+)\w+)*"
 _PART = r"""[^\s"'()\[\]{}<>,;=|]"""
 _ENDS = r"($|[^\w.]|\.$|\.\W)"
 _DAYS = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
@@ -29,11 +29,12 @@ _BY_FORM = {
     rf"\b(?:(?:{_DAYS}),? )+0": "0",
     r"\b0 ?(?:[KMGT]i?B|kB|B|[mnu]?s|sec)\b": "0",
     r"(?i)\b(password|passwd|pwd|secret|token|api_?key)( ?[:=] ?)[^\s\"]+": "${1}${2}0",
+    r"0(?:\+*==?|\++)($|[ ,;)\]])": "0${1}",  # the end of base64
     r"\b(Bearer|Basic) \S+": "${1} 0",
 }
 # The words after these marks are names, unless they are plain words. `\x01` stands before each such word.
 _BY_PLACE = {
-    r"(\w ?= ?[\[(<]?)([\w+-])": "${1}\x01${2}",
+    r"(\w(?:=| = )[\[(<]?)([\w+-])": "${1}\x01${2}",
     rf"(?i)\b((?:{_NAMED})(?::? ?[\[(<]|:? |:))": "${1}\x01",
     r"\b(for|by|to|of|as) ([\w.-]+(?: from 0| by | on 0| ?\(uid|\.?$))": "${1} \x01${2}",
     r"\b(from|to) ([\w-]+ port 0)": "${1} \x01${2}",

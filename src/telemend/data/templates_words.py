@@ -1,4 +1,4 @@
-"""Words that say what happened, and so are never taken for a line's variable part.
+"""Words that say what happened, and so are no sign of a line's variable part.
 
 Saved templates are matched with the help of this list: changing it needs a migration of model files.
 """
@@ -24,13 +24,14 @@ try unlock unmount update upgrade upload use validate verify wait wake warn writ
 """
 _STATES = """
 absent active alive bad broken built busy clean critical dead debug degraded done empty false fast fatal forbidden found
-full good healthy high hit idle illegal inactive incorrect info invalid large left lost low normal null offline online
+full good healthy high hit idle illegal inactive incorrect invalid large left lost low normal null offline online
 pending present ready remote local sent slow small stale successful successfully true unable unauthorized unavailable
 unexpected unhealthy unknown unreachable valid written wrong
 """
+_TURNS = "up down on off no not error failure timeout warning panic"
 _THINGS = """
 account address buffer byte certificate client code command config connection cpu data database device directory disk
-error event exception failure file group header host id index input instruction job key keyboard-interactive limit line
+error event exception failure file group header host id index info input instruction job key keyboard-interactive limit line
 link memory message mode name network node object order output packet page panic password path permission port publickey
 record resource response result server service session signal size socket space state status success system table task
 thread time timeout token transaction type user value version warning worker
@@ -42,6 +43,11 @@ def _forms(verb: str) -> list[str]:
     return [verb, verb + "s", *(stem + ending for stem in stems for ending in ("ed", "es", "ing"))]
 
 
+# Even where a template has a wildcard, these words make a line of another kind.
+OUTCOMES = frozenset(
+    [*_STATES.split(), *_TURNS.split()]
+    + [form for verb in _VERBS.split() for form in _forms(verb) if form.endswith(("ed", "ing"))]
+)
 PLAIN = frozenset(
     [*_GRAMMAR.split(), *_STATES.split()]
     + [form for verb in _VERBS.split() for form in _forms(verb)]

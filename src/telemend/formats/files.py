@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from telemend.formats import netcdf, sessions
@@ -12,7 +13,8 @@ from telemend.formats.excel import read_excel
 from telemend.formats.flows import is_zeek_log, read_flows, with_flow_layout
 from telemend.formats.jsonl import read_jsonl
 from telemend.formats.layouts import is_companion, with_layout
-from telemend.formats.logs.structured import is_journal, read_journal
+from telemend.formats.logs.reading import is_log_name
+from telemend.formats.logs.structured import is_journal, read_journal, starts_as_log
 from telemend.formats.logs.text import read_log
 from telemend.formats.npy import read_npy
 from telemend.formats.parquet import read_parquet
@@ -63,7 +65,14 @@ def _read(path: Path, hints: Hints) -> Rows:
     if not streams and (flows := read_flows(path, io.BytesIO(data), hints)):
         return flows
     # Each step frees the copy before it: a large file is never held more than twice.
-    text = decode(path, data)
+    try:
+        text = decode(path, data)
+    except InputError:
+        # A crash leaves NUL bytes in a log, and clients put any bytes in one.
+        mended = data.decode(errors="replace").replace("\0", "")
+        if hints.events is False or not is_log_name(unpacked_name(path)) or not (log := read_log(path, mended, "")):
+            raise
+        return log.with_frame(log.frame, "left out NUL bytes, and replaced bytes that are not UTF-8")
     del data
     text = text.replace("\r\n", "\n")
     text = text.replace("\r", "\n")
@@ -86,7 +95,9 @@ def _read(path: Path, hints: Hints) -> Rows:
 def _read_events(path: Path, text: str, ending: str, is_json: bool, hints: Hints) -> Rows | None:
     """A log or sequences. A file that is called a table is held to be one, unless events are asked for."""
     if is_json:
-        return read_journal(path, text) if is_journal(text) else None
+        if is_journal(text):
+            return read_journal(path, text)
+        return read_jsonl(path, text, replace(hints, events=True)) if starts_as_log(text) else None
     is_table = ending in (".csv", ".tsv")
     if (hints.events or not is_table) and sessions.are_sequences(text):
         return sessions.as_text(path, text)

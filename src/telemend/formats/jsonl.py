@@ -1,6 +1,7 @@
 """JSON Lines, and a JSON array of the same objects."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -78,11 +79,24 @@ def _parse(path: Path, block: pl.DataFrame) -> pl.DataFrame:
         pass
     # Polars names no line when it fails, and refuses the NaN and Infinity that Python writes.
     objects = [_object(f"{path}, line {line}", text) for line, text in block.iter_rows()]
+    if all(isinstance(record.get("message", record.get("msg")), str) for record in objects):
+        objects = _without_clashes(objects)
     try:
         return pl.read_ndjson("\n".join(map(json.dumps, objects)).encode(), infer_schema_length=None)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         place = f"{path}, lines {block[LINE][0]} to {block[LINE][-1]}"
         raise InputError(f"{place}: a key holds values of clashing kinds; give each key one kind") from error
+
+
+def _without_clashes(records: list[dict[str, object]]) -> list[dict[str, object]]:
+    """Each statement of a log gives a key what it likes. Where objects, lists and plain values mix, all become text."""
+    kinds = {(key, type(value)) for record in records for key, value in record.items() if value is not None}
+    counts = Counter(key for key, _ in kinds)
+    mixed = {key for key, kind in kinds if kind in (dict, list) and counts[key] > 1}
+    return [
+        record | {key: json.dumps(record[key]) for key in mixed if isinstance(record.get(key), dict | list)}
+        for record in records
+    ]
 
 
 def _in_order(frame: pl.DataFrame, record: str) -> pl.DataFrame:

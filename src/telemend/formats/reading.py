@@ -8,7 +8,7 @@ from typing import TypeVar
 from telemend.data.events import Events
 from telemend.data.series import Series
 from telemend.data.table import Table
-from telemend.formats import choice, ctf, joining, names, sessions
+from telemend.formats import choice, ctf, joining, lists, names, sessions
 from telemend.formats.archives import is_archive, read_archive
 from telemend.formats.cells import Hints
 from telemend.formats.event_tables import is_trace_table, to_events
@@ -92,7 +92,8 @@ def _read(sources: list[Path], options: Options) -> Series | Events | Table:
         return with_options(ctf.read_trace(trace), options)
     files = without_warnings(find_files(sources, is_data))
     files = [file for file in files if file.stat().st_size or not is_log_name(file)] or files  # as rotation leaves them
-    first = read_file(files[0], options.hints)
+    first = sessions.short_first(files) if options.hints.events is not False else None
+    first = first or read_file(files[0], options.hints)
     if first.format == sessions.FORMAT:
         return sessions.to_sessions(first, files[1:], options)
     parts = [first, *_read_files(files[1:], options.hints)]
@@ -123,8 +124,8 @@ def _from_archive(folder: Path, options: Options) -> Events:
 
 
 def _from_tables(files: list[Path], parts: list[Rows], options: Options) -> Series | Events | Table:
-    if options.hints.events is not False and (event := sessions.list_column(parts[0], options)):
-        rows, options = sessions.exploded(joining.stack(joining.with_same_names(parts)), event, options)
+    if options.hints.events is not False and (event := lists.list_column(parts[0], options)):
+        rows, options = lists.exploded(joining.stack(joining.with_same_names(parts)), event, options)
         return to_events([rows], options)
     if options.wants_events:
         return to_events(parts, options)

@@ -1,16 +1,14 @@
-"""Whole sessions: files with one sequence a line, such as ADFA-LD's, and tables with a column of lists."""
+"""Files with one sequence a line, such as ADFA-LD's."""
 
 import os
 import re
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from telemend.data.events import Events
 from telemend.data.sessions import SESSION, one_event_a_row
-from telemend.formats import names
 from telemend.formats.content import decode, read_bytes, unpacked_name
 from telemend.formats.options import Options
 from telemend.formats.overrides import with_options
@@ -19,29 +17,43 @@ from telemend.support.errors import InputError
 
 FORMAT = "sequences"
 _SAMPLE_CHARACTERS, _SAMPLE_LINES, _SHORTEST_ALONE = 2**16, 60, 20
-_LINE = r"^(?:(?<id>[^\s,]+),)?[ \t]*(?<event>[\w.:+-]+(?:[ \t]+[\w.:+-]+)*)?[ \t]*$"
-_ABNORMAL, _NORMAL = r"attack|abnormal|anomal|malicious", r"normal|benign|(?:training|validation)_data_master"
+_LINE = r"^(?:(?P<id>[^\s,]+),)?[ \t]*(?P<event>[\w.:+-]+(?:[ \t]+[\w.:+-]+)*)?[ \t]*$"
+# A name must end in its class: a folder called anomaly-detection says nothing.
+_CLASS = r"(?i)(?:^|[\W_])(?:{})(?:_data(?:_master)?)?[_-]?\d*$"
+_ABNORMAL = _CLASS.format("attacks?|abnormal|anomal(?:y|ies|ous)|malicious")
+_NORMAL = _CLASS.format("normal|benign|(?:training|validation)_data_master")
 
 
 def are_sequences(text: str) -> bool:
     """Lines of many lengths, whose words are codes, or recur within a line as those of a sentence do not."""
     sample = text[:_SAMPLE_CHARACTERS].split("\n")[:_SAMPLE_LINES]
-    found = [re.match(_LINE.replace("(?<", "(?P<"), line) for line in sample if line.strip()]
+    found = [re.match(_LINE, line) for line in sample if line.strip()]
     if not found or not all(found):
         return False
     lines = [(own["event"] or "").split() for own in found if own]
     words, sizes = [word for line in lines for word in line], Counter(map(len, lines))
     are_codes = all(re.fullmatch(r"-?\d{1,9}|[A-Za-z]\d+", word) for word in words)
-    if not (are_codes or sum(len(set(line)) for line in lines) < 0.8 * len(words)):
+    recur = sum(len(set(line)) for line in lines) < 0.8 * len(words)
+    if not (are_codes or (recur and 2 * sum(word[0].isalpha() for word in words) > len(words))):
         return False
-    if len(lines) == 1:
+    is_named = all(own and re.search("[A-Za-z]", own["id"] or "") for own in found)  # 0,5 may be a number
+    if len(lines) == 1 and not is_named:
         return len(words) >= _SHORTEST_ALONE
-    is_named = all(own and own["id"] for own in found)
     return max(sizes) > 1 and (is_named or (sizes.most_common(1)[0][1] <= 0.8 * len(lines) and not _is_titled(lines)))
 
 
 def _is_titled(lines: list[list[str]]) -> bool:
     return all(word.isalpha() for word in lines[0]) and not any(word.isalpha() for line in lines[1:] for word in line)
+
+
+def short_first(files: list[Path]) -> Rows | None:
+    """The first of several files with a sequence each, if it is too short to be known on its own."""
+    some = files[:_SAMPLE_LINES]
+    if len(some) < 2 or some[0].stat().st_size > 200 or not all(own.suffix == ".txt" and own.is_file() for own in some):
+        return None
+    texts = [own.read_text("utf-8-sig", "replace").strip() for own in some if own.stat().st_size < _SAMPLE_CHARACTERS]
+    fits = not any("\n" in text for text in texts) and are_sequences("\n".join(texts))
+    return as_text(files[0], texts[0]) if fits else None
 
 
 def as_text(path: Path, text: str) -> Rows:
@@ -98,30 +110,17 @@ def _stems(files: list[Path]) -> list[str]:
 
 def _classes(files: list[Path]) -> pl.DataFrame:
     """Each file's label and family, from the nearest of its name and its two folders that says one."""
-    found = []
+    found: list[tuple[int | None, str | None]] = []
     for file in files:
         parts = (unpacked_name(file).stem, *file.absolute().parts[-2:-4:-1])
-        depth = next((n for n, part in enumerate(parts) if re.search(f"(?i){_ABNORMAL}|{_NORMAL}", part)), None)
+        depth = next(
+            (n for n, part in enumerate(parts) if re.search(_ABNORMAL, part) or re.search(_NORMAL, part)), None
+        )
         if depth is None:
             found.append((None, None))
-        elif re.search(f"(?i){_ABNORMAL}", parts[depth]):
+        elif re.search(_ABNORMAL, parts[depth]):
             found.append((1, re.sub(r"[_-]?\d+$", "", parts[min(depth, 1)])))
         else:
             found.append((0, "normal"))
     classes = pl.DataFrame(found, {"label": pl.Int8, "family": pl.String}, orient="row")
     return classes if classes["label"].count() else pl.DataFrame()
-
-
-def list_column(rows: Rows, options: Options) -> str | None:
-    """The column that holds each row's events."""
-    given = options.event and names.match(options.event, rows.columns)
-    usual = [given] if given else names.called(rows.columns, (*names.EVENT, *names.EVENTS))[:1]
-    return next((name for name in usual if rows.frame[name].dtype.base_type() in (pl.List, pl.Array)), None)
-
-
-def exploded(rows: Rows, event: str, options: Options) -> tuple[Rows, Options]:
-    """One event a row, and the options that then read them as sessions."""
-    ids = (name for name in names.called(rows.columns, names.SESSION) if rows.frame[name].is_unique().all())
-    by, frame = options.by or [next(ids, "")], rows.frame
-    frame, numbers = one_event_a_row(frame, event, is_numbered=by == [""])
-    return rows.with_frame(frame), replace(options, event=event, by=[numbers] if numbers else by)

@@ -64,6 +64,7 @@ LAYOUTS = (
         rf'(?<client>\S+) \S+ (?<user>\S+) \[{_STAMP}\] "(?<message>(?:[^"\\]|\\.)*)" (?<status>[0-9]{{3}}) '
         r'(?<bytes>\S+)(?: "(?<referrer>[^"]*)" "(?<agent>[^"]*)")? ?(?<rest>.+)?',
     ),
+    Layout("Python log", r"(?<level>DEBUG|INFO|WARNING|ERROR|CRITICAL):(?<logger>[\w.]+):"),
     Layout("kernel log", r"\[ *(?<uptime>[0-9]+\.[0-9]{6})\] "),
     Layout(
         "log",
@@ -84,7 +85,7 @@ def best_layout(lines: pl.Series) -> Layout | None:
     """The layout of half the first lines or more. A particular one may miss a few that a loose one fits."""
     lines = lines.filter(~lines.str.contains(CONTINUATION))
     # Compiling every layout takes long beside reading a small table, so those without a clock are let go at once.
-    if not lines.str.contains(r"[0-9]:[0-9]{1,2}:[0-9]|^[0-9]{6} [0-9]{6} | [0-9]{10} |^\[ *[0-9]").any():
+    if not lines.str.contains(r"[0-9]:[0-9]{1,2}:[0-9]|^[0-9]{6} [0-9]{6} | [0-9]{10} |^[\[<] *[0-9]|^[A-Z]+:").any():
         return None
     fits = [int(lines.str.contains(f"^{layout.head}").sum()) for layout in LAYOUTS]
     if max(fits) < len(lines) / 2:

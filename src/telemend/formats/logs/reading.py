@@ -1,7 +1,7 @@
 """From the rows of some logs to Events."""
 
 import re
-from pathlib import Path
+from pathlib import PurePath
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from telemend.formats.rows import FILE, LINE, Rows
 from telemend.support.errors import InputError
 
 
-def is_log_name(path: Path) -> bool:
+def is_log_name(path: PurePath) -> bool:
     """Whether a file is called like a log, rotated or not."""
     return re.search(r"(?:\.log|^syslog|^messages|^secure)(?:[.-][\d.-]*\d)?$", path.name) is not None
 
@@ -58,7 +58,7 @@ def _renamed(part: Rows, event: str, time: str | None, options: Options) -> Rows
     assert part.log is not None
     pairs = zip(part.log, (event, None if options.time else time), strict=True)
     return part.with_frame(
-        part.frame.rename({own: name for own, name in pairs if own and name not in (None, *part.columns)})
+        part.frame.rename({own: name for own, name in pairs if own and name and name not in part.columns})
     )
 
 

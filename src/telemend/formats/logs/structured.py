@@ -1,6 +1,7 @@
 """Logs in JSON Lines: the journal's export, and applications' own."""
 
 import json
+import re
 from pathlib import Path
 
 import polars as pl
@@ -75,6 +76,12 @@ def _text(value: object) -> str | None:
     if all(isinstance(one, int) for one in value):
         return bytes(value).decode(errors="replace")
     return "\n".join(_text(one) or "" for one in value)
+
+
+def starts_as_log(text: str) -> bool:
+    """Whether the first record has a message and a level. A log's other keys are held to no strict types."""
+    keys = re.findall(r'"([^"]+)" ?:', text[: 2**16].partition("\n")[0])
+    return bool(names.called(keys, _MESSAGES) and names.called(keys, _LEVELS))
 
 
 def as_json_log(rows: Rows) -> Rows:

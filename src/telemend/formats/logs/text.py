@@ -20,7 +20,12 @@ _PAIR = r'([\w.-]+)=("(?:[^"\\]|\\.)*"|\S*)'
 def read_log(path: Path, text: str, ending: str) -> Rows | None:
     """The file's events, if it is a log."""
     head = text_lines(text[:_SAMPLE_CHARACTERS]).head(_SAMPLE_LINES)
-    if head.str.contains(rf"^(?:{_PAIR} )+msg=").sum() > len(head) / 2:
+    head = head.filter(~head.str.contains("^(?:#|$)"))
+    if head.is_empty() or (
+        _is_even(head.to_list()) and not re.search(r"\d:\d|\d{6}|=|^[A-Z]+:", head[0])
+    ):  # under a header
+        return None
+    if head.str.contains(r'^(?:[\w.]+=(?:"[^"]*"|\S*) )+msg=').sum() > len(head) / 2:
         return _read_pairs(path, text)
     layout = best_layout(head) or (_BARE if ending == ".log" else None)
     if layout is None or _is_table(head, layout):
@@ -37,15 +42,21 @@ def read_log(path: Path, text: str, ending: str) -> Rows | None:
     return Rows.of(layout.name, path, events, notes).as_log()
 
 
+def _is_even(lines: list[str]) -> bool:
+    """Whether lines have equally many cells, as those of a table do. The last may be cut short."""
+    lines = [re.sub(r'"[^"]*"', "x", line) for line in lines[: max(len(lines) - 1, 2)]]
+    counts = ({len(line.split(mark)) for line in lines} for mark in ("\t", ";", "|", ",", None))
+    return len(lines) > 1 and any(len(own) == 1 and own != {1} for own in counts)
+
+
 def _is_table(lines: pl.Series, layout: Layout) -> bool:
-    """A table's lines have equally many cells. Without a level or a program, a log must also be mostly words."""
-    lines = lines.filter(~lines.str.contains("^(?:#|$)")).head(-1 if len(lines) > 2 else 2)
-    counts = (lines.str.count_matches(mark) for mark in (r"\t", ";", r"\|", ",", r" +"))
-    is_even = any(own.n_unique() == 1 and own[0] > 0 for own in counts)
-    if not layout.is_loose:
-        return is_even and len(lines) > 1 and not lines.head(1).str.contains(f"^{layout.head}").any()
+    """Where there is doubt, a log's messages must be mostly words."""
     bodies = lines.str.replace(f"^{layout.head}", "")
-    return (is_even and len(lines) > 3) or bodies.str.contains(r"\p{L}{2}\S* +\S*\p{L}{2}").sum() <= len(lines) / 2
+    are_words = bodies.str.contains(r"\p{L}{2}\S* +\S*\p{L}{2}").sum() > len(lines) / 2
+    is_even = len(lines) > 3 and _is_even(bodies.to_list())
+    if layout.is_loose:
+        return is_even or not are_words
+    return layout.name == "log" and is_even and bodies.str.contains(r"\p{L}{2}").sum() <= len(lines) / 2
 
 
 def _with_continuations(events: pl.DataFrame, others: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
