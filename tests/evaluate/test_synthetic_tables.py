@@ -141,6 +141,7 @@ def test_true_attacks_help_and_beat_the_cheap_methods():
     found = useful(attacks(2, 400).filter(label="attack"))
     assert found.usefulness.startswith("Synthetic data helps")
     assert "It beats" in found.usefulness
+    assert "threshold" not in found.usefulness
     assert found.utility["method"].to_list() == ["Original", "Random", "RUS", "ROS", "SMOTE", "Synthetic"]
     assert "no rows of 'normal'" in found.notes[0]
     json.dumps(found.to_dict(), allow_nan=False)
@@ -164,10 +165,25 @@ def test_a_rare_class_that_is_missing_or_wrong_shows_though_the_rest_is_right():
     )
 
 
+def test_a_gain_that_only_moves_the_threshold_is_called_so():
+    found = useful(pl.concat([attacks(0)] * 50).filter(label="attack"), GaussianNB())
+    assert found.usefulness.startswith("Synthetic data helps")
+    assert "a lower threshold" in found.usefulness
+
+
 def test_weights_reach_the_last_step_of_a_pipeline():
     f1 = dict(useful(attacks(2), make_pipeline(StandardScaler(), GaussianNB())).utility["method", "f1"].rows())
     assert f1["Class weights"] == pytest.approx(f1["ROS"], abs=0.03)
     assert f1["Class weights"] > f1["Original"] + 0.03
+
+
+def test_a_level_that_only_the_rare_class_has_reaches_the_classifier():
+    row = pl.int_range(1000, eager=True)
+    frame = pl.DataFrame({"port": (row % 60).scatter(range(10), 4444), "label": row < 10})
+    found = tm.evaluate.synth(
+        tm.Table(frame), synthetic=frame, unseen=frame, classifier=KNeighborsClassifier(1), seeds=2
+    )
+    assert found.utility["f1"][0] == 1
 
 
 def test_a_generator_never_sees_a_test_row():

@@ -84,22 +84,32 @@ class Inputs:
     was. Categories stay codes while rows are resampled, and are spread over columns only at the end.
     """
 
-    def __init__(self, train: np.ndarray, discrete: np.ndarray) -> None:
+    def __init__(self, train: np.ndarray, classes: np.ndarray, discrete: np.ndarray) -> None:
         self._codes, numbers = discrete, train[:, ~discrete]
         known = [own[np.isfinite(own)] if np.isfinite(own).any() else np.zeros(1) for own in numbers.T]
         self._spares = np.reshape([np.quantile(own, [0.5, 1, 0], method="lower") for own in known], (-1, 3)).T
         self._gappy = ~np.isfinite(numbers).all(axis=0)
         self.discrete = np.arange(len(discrete) + self._gappy.sum()) >= numbers.shape[1]
-        counted = [np.unique(own, return_counts=True) for own in self.finite(train)[:, self.discrete].T]
-        self._levels = [levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]] for levels, counts in counted]
+        weights, self._levels = compute_sample_weight("balanced", classes), []
+        for column in self._categories(train).T:
+            levels, places = np.unique(column, return_inverse=True)
+            self._levels.append(levels[np.argsort(-np.bincount(places, weights), kind="stable")[:MOST_LEVELS]])
+
+    def _categories(self, rows: np.ndarray) -> np.ndarray:
+        marks = np.select(_oddities(rows[:, ~self._codes][:, self._gappy]), [1, 2, 3])
+        return np.c_[np.nan_to_num(rows[:, self._codes]), marks]
 
     def finite(self, rows: np.ndarray) -> np.ndarray:
+        """Numbers, then categories. Rare levels become one, or SMOTENC's memory would grow with their number."""
         numbers = rows[:, ~self._codes]
-        odd = [np.isnan(numbers), numbers == np.inf, numbers == -np.inf]
-        marks = np.select([own[:, self._gappy] for own in odd], [1, 2, 3])
-        numbers = np.select(odd, list(self._spares), numbers).clip(-LARGEST, LARGEST)
-        return np.c_[numbers, np.nan_to_num(rows[:, self._codes]), marks]
+        numbers = np.select(_oddities(numbers), list(self._spares), numbers).clip(-LARGEST, LARGEST)
+        pairs = zip(self._categories(rows).T, self._levels, strict=True)
+        return np.column_stack([numbers, *(np.where(np.isin(own, levels), own, -1) for own, levels in pairs)])
 
     def spread(self, rows: np.ndarray) -> np.ndarray:
         hot = [own[:, None] == levels for own, levels in zip(rows[:, self.discrete].T, self._levels, strict=True)]
         return np.hstack([rows[:, ~self.discrete], *hot])
+
+
+def _oddities(numbers: np.ndarray) -> list[np.ndarray]:
+    return [np.isnan(numbers), numbers == np.inf, numbers == -np.inf]

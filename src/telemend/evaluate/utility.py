@@ -16,6 +16,7 @@ from telemend.support.progress import progress
 ORIGINAL, WEIGHTS = "Original", "Class weights"
 CHEAP = (*balancing.METHODS, WEIGHTS)
 REDRAWS = 200
+SAME_AREA = 0.01
 
 Maker = Callable[[Table, int], pl.DataFrame]  # from the training rows and a seed, the rows to add
 
@@ -52,7 +53,7 @@ def utility(
     weights[0] = 1
     f1 = {name: np.array([_f1(own, name, weights[:, own.rows]) for own in trials]) for name in methods}
     gains = {name: _gain(f1[name], f1[ORIGINAL]) for name in methods}
-    table_rows = [
+    table_rows: list[dict[str, Any]] = [
         {"method": name}
         | _spread("accuracy", [(own.guesses[name] == own.truth).mean() for own in trials])
         | _spread("f1", f1[name][:, 0])
@@ -63,6 +64,10 @@ def utility(
     ]
     rival = max((name for name in methods if name in CHEAP), key=lambda name: gains[name][0])
     verdicts = {name: _verdict(gains[name], _gain(f1[name], f1[rival]), rival) for name in makers}
+    areas = {own["method"]: own["auc_pr"] for own in table_rows}
+    for name in makers:
+        if gains[name][0] > gains[name][1] and areas[name] < areas[ORIGINAL] + SAME_AREA:
+            verdicts[name] += " AUC-PR hardly rises, so a lower threshold might do as much."
     return Utility(pl.DataFrame(table_rows).fill_nan(None), verdicts)
 
 
@@ -72,7 +77,8 @@ def _trial(
     train = table.take(taught)
     frames = [train.frame, table.frame[held], *(make(train, seed) for make in makers.values())]
     arrays, discrete = matching.cells(frames, matching.compared(table))  # the label comes last
-    inputs, levels = classifiers.Inputs(arrays[0][:, :-1], discrete[:-1]), np.unique(arrays[0][:, -1])
+    levels, classes = np.unique(arrays[0][:, -1], return_inverse=True)
+    inputs = classifiers.Inputs(arrays[0][:, :-1], classes, discrete[:-1])
     real, (test, truth), *added = (
         (inputs.finite(own[:, :-1]), np.where(np.isin(own[:, -1], levels), np.searchsorted(levels, own[:, -1]), -1))
         for own in arrays
