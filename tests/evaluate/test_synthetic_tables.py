@@ -66,6 +66,13 @@ def test_copying_and_nudging_fools_novelty_and_is_still_caught(unseen):
     assert faults(nudged, unseen) == {"near_copies", *["train_share"] * unseen}
 
 
+def test_a_nudge_to_sparse_counts_is_caught_without_unseen_rows():
+    rng = np.random.default_rng(0)
+    train = rng.poisson(0.15, (300, 50))
+    found = tm.evaluate.synth(train, synthetic=train + np.eye(50, dtype=int)[rng.integers(0, 50, 300)])
+    assert "has copies" in found.verdicts[1]
+
+
 def test_a_tenth_of_nudged_copies_among_fresh_rows_is_caught():
     assert "near_copies" in faults(pl.concat([flows(2, 450), flows(0)[:50].with_columns(pl.col("bytes") + 1)]))
 

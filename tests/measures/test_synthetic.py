@@ -20,7 +20,7 @@ def test_any_numbers_give_finite_symmetric_distances_that_are_zero_for_equal_row
         assert measure(a, a.copy()) == 0
     assert synthetic.hellinger(a, b) <= 1 + 1e-9
     assert synthetic.novelty(a, np.r_[b, a]) == synthetic.diversity(np.r_[a, a]) == 0
-    assert (copying.nearest(a, np.r_[b, a], copying.space(b))[:, 0] < 1e-6).all()
+    assert (copying.nearest(a, np.r_[b, a], copying.space(b)).distances[:, 0] < 1e-6).all()
 
 
 def test_hellinger_follows_its_formula_and_sets_nulls_and_infinities_apart():
@@ -52,8 +52,8 @@ def test_neighbours_found_in_chunks_are_the_true_ones(monkeypatch):
     monkeypatch.setattr(copying, "CHUNK", 7)
     rows = np.random.default_rng(0).normal(size=(50, 3))
     distances = np.sort(cdist(rows, rows))
-    assert copying.nearest(rows, rows, np.asarray) == pytest.approx(distances[:, :2])
-    assert copying.nearest(rows, rows, np.asarray, np.arange(50)) == pytest.approx(distances[:, 1:3])
+    assert copying.nearest(rows, rows, np.asarray).distances == pytest.approx(distances[:, :2])
+    assert copying.nearest(rows, rows, np.asarray, np.arange(50)).distances == pytest.approx(distances[:, 1:3])
 
 
 @quick

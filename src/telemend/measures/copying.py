@@ -4,6 +4,7 @@ Rows are as in `measures.synthetic`. Time grows in step with the number of train
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ LEVEL_AXES = 8
 _BASE = 0x9E3779B97F4A7C15  # odd, so its powers never vanish modulo 2^64
 
 Space = Callable[[np.ndarray], np.ndarray]
+
+
+class Neighbours(NamedTuple):
+    """How far each row is from its nearest and its second nearest, and in how many cells it differs: (rows, 2) each."""
+
+    distances: np.ndarray
+    changes: np.ndarray
 
 
 def space(reference: np.ndarray, discrete: np.ndarray | None = None) -> Space:
@@ -25,13 +33,10 @@ def space(reference: np.ndarray, discrete: np.ndarray | None = None) -> Space:
     return lambda rows: np.column_stack([axis(column) for axis, column in zip(axes, rows.T, strict=True)])
 
 
-def nearest(rows: np.ndarray, among: np.ndarray, place: Space, own: np.ndarray | None = None) -> np.ndarray:
-    """Each row's distance to its nearest and second nearest in `among`, as (rows, 2).
-
-    `own` has each row's number in `among` where they are drawn from it, so that none finds itself.
-    """
-    points, best = place(rows), np.full((len(rows), 2), np.inf)
-    every = np.arange(len(rows))
+def nearest(rows: np.ndarray, among: np.ndarray, place: Space, own: np.ndarray | None = None) -> Neighbours:
+    """`own` has each row's number in `among` where they are drawn from it, so that none finds itself."""
+    points, every = place(rows), np.arange(len(rows))
+    distances, numbers = [], []
     for first in range(0, len(among), CHUNK):
         others = place(among[first : first + CHUNK])
         rough = points @ (-2 * others.T)
@@ -42,25 +47,30 @@ def nearest(rows: np.ndarray, among: np.ndarray, place: Space, own: np.ndarray |
         for _ in range(2):
             found = rough.argmin(axis=1)
             exact = np.linalg.norm(points - others[found], axis=1)  # the product loses the digits that settle ties
-            best = np.sort(np.c_[best, np.where(np.isinf(rough[every, found]), np.inf, exact)])[:, :2]
+            distances.append(np.where(np.isinf(rough[every, found]), np.inf, exact))
+            numbers.append(first + found)
             rough[every, found] = np.inf
-    return best
+    best = np.argsort(distances, axis=0, kind="stable")[:2], every
+    theirs = among[np.array(numbers)[best]]
+    changes = ((theirs != rows) & ~(np.isnan(theirs) & np.isnan(rows))).sum(axis=2)
+    return Neighbours(np.array(distances)[best].T, changes.T)
 
 
-def near_copies(to_train: np.ndarray) -> float:
-    """From `nearest`: the share of rows three times nearer to one training row than to any other.
+def near_copies(to_train: Neighbours) -> float:
+    """The share of rows three times nearer to one training row than to the next, in distance or in changed cells.
 
-    A row that the training data holds twice is nobody's own, so repeating it does not count.
+    The latter finds a count nudged from 0 to 1, which is a long way in ranks. A row that the training data holds twice
+    is nobody's own, so repeating it does not count.
     """
-    return float((to_train[:, 0] < NEAR * to_train[:, 1]).mean())
+    return float(np.any([own[:, 0] < NEAR * own[:, 1] for own in to_train], axis=0).mean())
 
 
-def train_share(to_train: np.ndarray, to_unseen: np.ndarray, chance: float) -> float:
-    """From `nearest`: the share of rows whose nearest real row is a training row and not an unseen one.
+def train_share(to_train: Neighbours, to_unseen: Neighbours, chance: float) -> float:
+    """The share of rows whose nearest real row is a training row and not an unseen one.
 
     `chance` is the training rows' share of the real rows. Fresh rows score that, as does a tie, and a copier up to 1.
     """
-    a, b = to_train[:, 0], to_unseen[:, 0]
+    a, b = to_train.distances[:, 0], to_unseen.distances[:, 0]
     return float(np.where(np.isclose(a, b), chance, a < b).mean())
 
 

@@ -11,7 +11,7 @@ MEANINGS = {
     "pcd": "distance of the correlations from unseen data",
     "rank_pcd": "the same for ranks and categories",
     "tell_apart": "a forest's AUROC against unseen data; 0.5 is guessing",
-    "near_copies": "share far nearer to one training row than to any other",
+    "near_copies": "share far nearer to one training row than to the next",
     "train_share": "share whose nearest real row is a training row",
     "share": "of the class among all rows",
     "new_sequences": "share of whole sequences not in the training data",
