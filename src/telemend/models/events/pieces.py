@@ -22,6 +22,7 @@ class Pieces(NamedTuple):
         leads: Whether the next position really came next, in the same stream and group.
         private: Whether the run that ends at a position occurs in no other piece.
         junction: A number that is equal at positions where a walk may change from one to the other.
+        tally: A number that is equal where two streams have had the same events so far, in any order.
         exits: The positions that lead on, with their junction in the high bits, sorted.
         known: The hashes of all runs, sorted.
         bounds: Where each piece starts, and the total length.
@@ -37,6 +38,7 @@ class Pieces(NamedTuple):
     leads: np.ndarray
     private: np.ndarray
     junction: np.ndarray
+    tally: np.ndarray
     exits: np.ndarray
     known: np.ndarray
     bounds: np.ndarray
@@ -60,7 +62,7 @@ def cut(sequences: Sequences) -> Pieces:
     starts, piece = bounds[:-1], np.arange(len(bounds) - 1).repeat(np.diff(bounds))
     opens, closes = opening[starts], np.r_[opening[starts[1:]], True]
 
-    hashes, whole = _hashed(codes, np.r_[np.flatnonzero(opening), len(kept)])
+    hashes, tally, whole = _hashed(codes, np.r_[np.flatnonzero(opening), len(kept)])
     counted = np.flatnonzero(hashes)
     known, first, run = np.unique(hashes[counted], return_index=True, return_inverse=True)
     owner, private = piece[counted], np.zeros(len(kept), bool)
@@ -76,7 +78,7 @@ def cut(sequences: Sequences) -> Pieces:
     if len(sequences.details):
         junction = np.unique(junction << 32 | sequences.details[kept], return_inverse=True)[1]
     exits = np.sort((junction << 32 | np.arange(len(kept)))[leads])
-    by_position = codes, leads, private, junction.astype(np.int32), exits, known
+    by_position = codes, leads, private, junction.astype(np.int32), tally, exits, known
     return Pieces(
         *by_position, bounds, streams[starts], groups[starts], opens, closes, shared / np.maximum(runs, 1), twins
     )
@@ -103,13 +105,21 @@ def run_hashes(codes: np.ndarray, closes: bool) -> np.ndarray:
 
 
 @njit(cache=True)
-def _hashed(codes: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The hash of each run, and of each whole stream."""
+def _hashed(codes: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The hash of each run, of the counts up to each event, and of each whole stream."""
+    tally = np.empty(len(codes), np.uint64)
     hashes, whole = np.empty(len(codes), np.uint64), np.zeros(len(bounds) - 1, np.uint64)
     for stream in range(len(whole)):
         own = codes[bounds[stream] : bounds[stream + 1]]
         hashes[bounds[stream] : bounds[stream + 1]] = run_hashes(own, len(own) > 0)
-        for code in own:
-            mixed = (whole[stream] + np.uint64(code + 1)) * np.uint64(FACTOR)
-            whole[stream] = mixed ^ (mixed >> np.uint64(29))
-    return hashes, whole
+        total = np.uint64(0)
+        for at in range(bounds[stream], bounds[stream + 1]):
+            total += _mixed(_mixed(np.uint64(codes[at] + 1)))
+            tally[at], whole[stream] = total, _mixed(whole[stream] + total)
+    return hashes, tally, whole
+
+
+@njit(cache=True, inline="always")
+def _mixed(value: np.uint64) -> np.uint64:
+    value *= np.uint64(FACTOR)
+    return value ^ (value >> np.uint64(29))

@@ -10,14 +10,14 @@ from numba import njit
 from telemend.data.sequences import Sequences
 from telemend.models.base import State, Walked
 from telemend.models.events.pieces import RUN, Pieces, cut, run_hashes
-from telemend.models.events.walker import LATEST, walk
+from telemend.models.events.walker import LATEST, cross, piece_at, walk
 
 KEPT = ("codes", "threads", "details")
 ORDER = 6  # events that should agree at a jump
 NEIGHBOURS, MATES, WALKS = 20, 2, 8
 CALMEST, WILDEST = 0.004, 0.1  # the chance of a jump at each event differs between walks
-LENGTH, REPEATS, DISTANCE, CLINGING, MARGIN = 1.0, 3.0, 1.0, 4.0, 0.2  # what a walk's faults cost
-HOP = 0.2  # the chance at each event that a repeated stream goes on in one of its twins
+LENGTH, UNFINISHED, REPEATS, DISTANCE, CLINGING = 1.0, 1.0, 3.0, 1.0, 4.0  # what a walk's faults cost
+MARGIN = 0.2  # a walk aims this much further from the real streams than its guide is, on a log scale
 WIDTH, POOL, BATCH = 256, 4096, 1024  # counts in a profile; pieces searched for neighbours; guides searched at once
 
 
@@ -79,8 +79,13 @@ def _profiles(pieces: Pieces, chosen: np.ndarray) -> np.ndarray:
 def _neighbours(pieces: Pieces, guides: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each guide, then the nearest pieces of its group that end as it does. It fills any places left over itself."""
     near, pools = guides[:, None].repeat(NEIGHBOURS + 1, axis=1), 2 * pieces.group + pieces.closes
+    distinct = pieces.twins < 0
+    distinct[np.unique(pieces.twins, return_index=True)[1]] = True
     for pool in np.unique(pools[guides]):
-        members, rows = rng.permutation(np.flatnonzero(pools == pool))[:POOL], np.flatnonzero(pools[guides] == pool)
+        members, rows = (
+            rng.permutation(np.flatnonzero(distinct & (pools == pool)))[:POOL],
+            np.flatnonzero(pools[guides] == pool),
+        )
         theirs, count = _profiles(pieces, members), min(NEIGHBOURS, len(members) - 1)
         for some in np.split(rows, range(BATCH, len(rows), BATCH)):
             distances = (theirs**2).sum(axis=1) - 2 * _profiles(pieces, guides[some]) @ theirs.T
@@ -132,15 +137,23 @@ def _best_walk(
     others = slots[slots != slots[0]]
     usual = _standing(profiles[slots[0]], profiles, others)
     surplus = 0.0
-    for attempt in range(4 * WALKS):
+    size = pieces.bounds[guide + 1] - pieces.bounds[guide]
+    is_short = pieces.opens[guide] and pieces.closes[guide] and size <= RUN
+    for attempt in range(-2 * WALKS * is_short, 4 * WALKS):
         for mate in range(1, len(mates)):
             mates[mate] = near[int(rng.random() * (len(others) + 1))]
-        stop = walk(pieces, guide, mates, path, done, CALMEST * (WILDEST / CALMEST) ** rng.random(), order, rng)
+        if attempt < 0:
+            stop = cross(pieces, guide, near, path, rng)
+        else:
+            stop = walk(pieces, guide, mates, path, done, CALMEST * (WILDEST / CALMEST) ** rng.random(), order, rng)
         profile, repeated = _described(pieces, path[:stop], done, pieces.closes[guide], profiles.shape[1])
-        cost = LENGTH * abs(np.log((stop - done + 0.1) / (pieces.bounds[guide + 1] - pieces.bounds[guide])))
+        cost = LENGTH * abs(np.log((stop - done + 0.1) / size))
         cost += REPEATS * abs(repeated - pieces.repeated[guide])
-        if pieces.closes[guide] and pieces.leads[path[stop - 1]]:
-            cost += 1
+        last = piece_at(pieces, path[stop - 1])
+        if pieces.bounds[last + 1] != path[stop - 1] + 1 or not (
+            pieces.closes[last] if pieces.closes[guide] else last == guide
+        ):
+            cost += UNFINISHED
         if len(others) >= 4:
             distance, ratio = _standing(profile, profiles, slots[: len(others) + 1])
             cost += DISTANCE * abs(distance - usual[0] - MARGIN) + CLINGING * max(usual[1] - ratio, 0)
@@ -175,17 +188,12 @@ def _streams(
     for stream in range(len(plans) - 1):
         path, done = places[ends[stream] :], 0
         for step in range(plans[stream], plans[stream + 1]):
-            guide = twin = guides[step]
+            guide = guides[step]
             if pieces.twins[guide] < 0:
                 done = _best_walk(pieces, near[rows[step]], slots[rows[step]], profiles, path, done, order, rng)
                 continue
             # Real streams repeat this one, so a new one may: it differs in its times and arguments.
             low, high = np.searchsorted(twins, pieces.twins[guide]), np.searchsorted(twins, pieces.twins[guide] + 1)
-            done = bounds[guide + 1] - bounds[guide]
-            for at in range(done):
-                path[at] = bounds[twin] + at
-                if rng.random() < HOP:
-                    other = by_twin[low + int(rng.random() * (high - low))]
-                    twin = other if pieces.junction[bounds[other] + at] == pieces.junction[path[at]] else twin
+            done = cross(pieces, guide, by_twin[low:high], path, rng)
         ends[stream + 1] = ends[stream] + done
     return places[: ends[-1]], ends

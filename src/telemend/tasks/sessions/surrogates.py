@@ -124,7 +124,11 @@ def _family(column: pl.Series, events: Events, streams: np.ndarray) -> str | Non
             if values.unique().cast(pl.String).str.contains(TELLING).any() or _names_streams(column, streams)
             else None
         )
-    return name if dtype.is_integer() and (values.abs() > 2**31).any() and _names_streams(column, streams) else None
+    return (
+        name
+        if dtype.is_integer() and (values.cast(float).abs() > 2**31).any() and _names_streams(column, streams)
+        else None
+    )
 
 
 def _is_whole(column: pl.Series) -> bool:
