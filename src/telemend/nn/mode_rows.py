@@ -19,6 +19,8 @@ class ModeRows(nn.Module):
     numeric: Tensor
     spread: Tensor
     owners: Tensor
+    places: Tensor
+    homes: Tensor
 
     def __init__(self, columns: Sequence[np.ndarray]) -> None:
         """Each column has a row for each mode: its centre, deviation, share and place."""
@@ -45,10 +47,14 @@ class ModeRows(nn.Module):
         self.register_buffer("places", torch.tensor(places[:, None], dtype=torch.float32), persistent=False)
         self.register_buffer("homes", torch.tensor(np.repeat(order, sizes[order])), persistent=False)
 
-    def positions(self, rows: Tensor) -> Tensor:
-        """The place of each cell's mode, as (row, column)."""
+    @property
+    def inputs(self) -> int:
+        return self.width + len(self.order)
+
+    def placed(self, rows: Tensor) -> Tensor:
+        """Rows as inputs. The place of each cell's mode joins them, as flags do not say which modes are neighbours."""
         found = rows.new_zeros(len(self.order), len(rows))
-        return found.index_add(0, self.homes, rows[:, : self.flags].T * self.places).T
+        return torch.cat([rows, found.index_add(0, self.homes, rows[:, : self.flags].T * self.places).T], dim=1)
 
     def head(self, inputs: int, primed: bool) -> nn.Linear:
         """An output layer. If `primed`, it starts out giving each mode about its share."""

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from telemend.models.table.mode_network import ModeNetwork
 from telemend.nn import training
-from telemend.nn.mode_rows import ModeRows, Strata
+from telemend.nn.mode_rows import ModeRows
 from telemend.support.run import Run
 
 TEMPERATURE, PENALTY, LEAK = 0.2, 10, 0.2
@@ -36,8 +36,8 @@ class CTGAN(ModeNetwork):
 
     name = "ctgan"
     steps = (1500, 3000)
+    batches = (128, 256)
 
-    batch: int = 128
     learning_rate: float = 2e-3
     widths: Sequence[int] = (128, 128)
     critic_widths: Sequence[int] = (128, 128)
@@ -52,7 +52,6 @@ class CTGAN(ModeNetwork):
         self._check_counts("pac")
         self._check_numbers("critic_pace", low=0.01, high=100)
         self._check_numbers("dropout", high=0.9)
-        self._require("batch", self.batch > 1 and self.batch % self.pac == 0, f"a multiple of pac ({self.pac}) above 1")
 
     @classmethod
     def published(cls, **changes: Any) -> Self:
@@ -74,24 +73,19 @@ class CTGAN(ModeNetwork):
             ModeRows(self._modes.columns), self.latent, len(self._levels), self.widths, self.modes == "typed"
         )
 
-    def _train(self, network: "Network", modes: Tensor, offsets: Tensor, steps: int, run: Run) -> None:
-        rows, discrete, rng = network.rows, np.flatnonzero(self.state["discrete"]), run.rng()
-        critic = Critic(
-            self.pac * (rows.width + len(self._levels) + len(rows.order)), self.critic_widths, self.dropout
-        ).to(offsets)
+    def _train(self, network: "Network", modes: Tensor, offsets: Tensor, batch: int, steps: int, run: Run) -> None:
+        batch = max(batch // self.pac, 2) * self.pac
+        rows, strata, rng = network.rows, self._strata(modes), run.rng()
+        critic = Critic(self.pac * (rows.inputs + len(self._levels)), self.critic_widths, self.dropout).to(offsets)
         optimizer = training.Adam(critic.parameters(), **ADAM)
-        sizes = [len(self._modes.columns[index]) for index in discrete]
-        strata = Strata(modes.cpu().numpy()[:, discrete], sizes) if sizes else None
         flags = rows.starts[self._levels["column"].copy()] + self._tensor(self._levels["mode"].copy())
 
         def backward(done: float) -> None:
-            levels, chosen = (
-                strata.draw(self.batch, rng) if strata else (None, rng.integers(len(modes), size=self.batch))
-            )
-            condition = self._condition(levels, self.batch)
-            outputs = network(torch.randn(self.batch, self.latent).to(offsets), condition)
+            levels, chosen = strata.draw(batch, rng) if strata else (None, rng.integers(len(modes), size=batch))
+            condition = self._condition(levels, batch)
+            outputs = network(torch.randn(batch, self.latent).to(offsets), condition)
             fake, real = (
-                torch.cat([own, rows.positions(own), condition], dim=1).view(self.batch // self.pac, -1)
+                torch.cat([rows.placed(own), condition], dim=1).view(batch // self.pac, -1)
                 for own in (rows.relaxed(outputs, TEMPERATURE), rows.real(modes[chosen], offsets[chosen]))
             )
             loss = critic.loss(real, fake.detach())

@@ -124,11 +124,11 @@ class Habitat:
     Let r be a row's distance to the nearest founder, over that founder's distance to the nearest other one. Then
 
         novelty = min(r, 1)
-        fidelity = Σ over cells of (√(p / q) - 1) - max(r - 1, 0)
+        fidelity = (1 - 1 / founders) Σ over cells of (√(p / q) - 1) - max(r - 1, 0)
         diversity = 1 / the number of individuals with the same genes
 
     p and q are the shares of a cell's bin among the founders and in the population, so the sum is how much the row
-    lowers the columns' Hellinger distances.
+    lowers the columns' Hellinger distances. A lone founder says nothing of those shares.
     """
 
     def __init__(self, founders: np.ndarray, nominal: np.ndarray, width: int, weights: np.ndarray) -> None:
@@ -138,15 +138,21 @@ class Habitat:
         self.wanted = self._tally(founders)
         plain = np.unique(self._plain(founders), axis=0)
         self.centre = plain.mean(axis=0)
-        variances, axes = np.linalg.eigh((plain - self.centre).T @ (plain - self.centre) / len(plain))
-        self.whitening = axes / np.sqrt(variances.clip(0) + 0.01 + len(variances) / len(plain) / 4)
-        self.founders = (plain - self.centre) @ self.whitening
+        _, sizes, self.axes = np.linalg.svd(plain - self.centre, full_matrices=False)
+        floor = 0.01 + len(nominal) / len(plain) / 4  # of the variance in any direction; higher with few founders
+        self.scale = floor**-0.5
+        self.shrinks = (sizes**2 / len(plain) + floor) ** -0.5 - self.scale
+        self.founders = self._whitened(plain)
         apart = _distances(self.founders, self.founders) + np.diag(np.full(len(self.founders), np.inf))
         self.spacing = apart.min(axis=1).clip(0.05) if len(apart) > 1 else np.ones(1)
 
     def points(self, genes: np.ndarray) -> np.ndarray:
         """Whitened, so that a step against the founders' correlations is a long one."""
-        return (self._plain(genes) - self.centre) @ self.whitening
+        return self._whitened(self._plain(genes))
+
+    def _whitened(self, plain: np.ndarray) -> np.ndarray:
+        centred = plain - self.centre
+        return self.scale * centred + (centred @ self.axes.T * self.shrinks) @ self.axes
 
     def _plain(self, genes: np.ndarray) -> np.ndarray:
         """Normal scores, and a flag for each category."""
@@ -160,7 +166,8 @@ class Habitat:
         reach = distances[np.arange(len(closest)), closest] / self.spacing[closest]
         slots = self._slots(genes)
         held = self._tally(population)[slots] + (genes[1] != population[1])
-        fidelity = (np.sqrt(self.wanted[slots] / held) - 1).sum(axis=1) - np.maximum(reach - 1, 0)
+        trust = 1 - 1 / len(self.founders)
+        fidelity = trust * (np.sqrt(self.wanted[slots] / held) - 1).sum(axis=1) - np.maximum(reach - 1, 0)
         copies = Counter(map(bytes, population[0]))
         moved = (genes[0] != population[0]).any(axis=1)
         diversity = 1 / (np.array([copies[bytes(own)] for own in genes[0]]) + moved)

@@ -13,6 +13,7 @@ from telemend.models.base import State
 from telemend.models.table.generator import Generator
 from telemend.models.table.modes import Modes
 from telemend.nn import training
+from telemend.nn.mode_rows import Strata
 from telemend.support.run import Run
 
 
@@ -22,24 +23,25 @@ class ModeNetwork(Generator):
 
     Args:
         epochs: Passes over the rows. By default 300, but within a least and a most number of steps.
-        batch, learning_rate: Of training.
+        batch, learning_rate: Of training. By default a batch is an eighth of the rows, within such bounds too.
         latent: The size of the noise that a row is made from.
         modes: "typed" adds point masses, and a logarithmic scale for heavy tails, to the "paper"'s Gaussian modes.
         schedule: Whether the learning rate decays.
     """
 
     steps: ClassVar[tuple[int, int]]
+    batches: ClassVar[tuple[int, int]]
 
     epochs: int | None = None
-    batch: int = 500
+    batch: int | None = None
     learning_rate: float = 1e-3
     latent: int = 32
     modes: str = "typed"
     schedule: bool = True
 
     def __post_init__(self) -> None:
-        self._check_counts("epochs", optional=True)
-        self._check_counts("batch", "latent")
+        self._check_counts("epochs", "batch", optional=True)
+        self._check_counts("latent")
         self._check_numbers("learning_rate", low=1e-9)
         self._require("modes", self.modes in ("typed", "paper"), "'typed' or 'paper'")
         self._require("schedule", isinstance(self.schedule, bool), "True or False")
@@ -47,7 +49,7 @@ class ModeNetwork(Generator):
     def _new_network(self) -> Any:
         raise NotImplementedError
 
-    def _train(self, network: Any, modes: Tensor, offsets: Tensor, steps: int, run: Run) -> None:
+    def _train(self, network: Any, modes: Tensor, offsets: Tensor, batch: int, steps: int, run: Run) -> None:
         raise NotImplementedError
 
     def _learn(self, values: np.ndarray, run: Run) -> State:
@@ -55,10 +57,11 @@ class ModeNetwork(Generator):
         self.state |= Modes.fit(values, self._margins, *kinds, self.modes == "typed").state
         device = training.pick_device(self.device)
         modes, offsets = (torch.from_numpy(own).to(device) for own in self._modes.encode(values, run.rng()))
-        steps = max(round((self.epochs or 300) * max(len(values) / self.batch, 1)), 1)
+        batch = self.batch or int(np.clip(len(values) // 8, *self.batches))
+        steps = round((self.epochs or 300) * max(len(values) / batch, 1))
         with training.seeded(run.seed):
             network = self._new_network().to(device)
-            self._train(network, modes, offsets, steps if self.epochs else int(np.clip(steps, *self.steps)), run)
+            self._train(network, modes, offsets, batch, steps if self.epochs else int(np.clip(steps, *self.steps)), run)
         return training.arrays(network)
 
     def _descend(
@@ -73,6 +76,11 @@ class ModeNetwork(Generator):
             return self._rate(done)
 
         training.train(network, lambda: backward(done), steps, rate, run, **adam)
+
+    def _strata(self, modes: Tensor) -> Strata | None:
+        discrete = np.flatnonzero(self.state["discrete"])
+        sizes = [len(self._modes.columns[index]) for index in discrete]
+        return Strata(modes.cpu().numpy()[:, discrete], sizes) if sizes else None
 
     def _rate(self, done: float) -> float:
         return self.learning_rate * (min(0.1 + 30 * done, 1, 2 * (1 - done)) if self.schedule else 1)

@@ -14,7 +14,9 @@ from telemend.models.table.mode_network import ModeNetwork
 from telemend.nn.mode_rows import ModeRows
 from telemend.support.run import Run
 
-WARMUP = 0.5  # share of a scheduled training over which the KL term comes in, so that the latent does not go unused
+# For this share of a scheduled training the KL term comes in and rare categories are favoured. Without either, the
+# latent leaves them out.
+WARMUP = 0.5
 PRIOR_ROWS = 8000
 CLUSTER_ROWS = 10  # distinct rows for each cluster, at the least
 
@@ -33,13 +35,13 @@ class TVAE(ModeNetwork):
     """
 
     name = "tvae"
-    steps = (600, 4000)
+    steps = (600, 3000)
+    batches = (192, 512)
 
-    batch: int = 256
     learning_rate: float = 6e-3
     latent: int = 16
     widths: Sequence[int] = (96, 96)
-    kl_weight: float = 0.4
+    kl_weight: float = 0.5
     clusters: int | None = 100
 
     def __post_init__(self) -> None:
@@ -57,16 +59,19 @@ class TVAE(ModeNetwork):
             ModeRows(self._modes.columns), self.latent, self.clusters or 1, self.widths, self.modes == "typed"
         )
 
-    def _train(self, network: "Network", modes: Tensor, offsets: Tensor, steps: int, run: Run) -> None:
+    def _train(self, network: "Network", modes: Tensor, offsets: Tensor, batch: int, steps: int, run: Run) -> None:
+        rng, strata = run.rng(), self._strata(modes)
+
         def backward(done: float) -> None:
-            rows = torch.randint(len(modes), (self.batch,))
+            warming = self.schedule and done < WARMUP
+            rows = strata.draw(batch, rng)[1] if strata and warming else rng.integers(len(modes), size=batch)
             reconstruction, divergence = network.terms(modes[rows], offsets[rows])
-            weight = self.kl_weight * (min(done / WARMUP, 1) ** 2 if self.schedule else 1)
-            ((weight * divergence - reconstruction) / self.batch).backward()
+            weight = self.kl_weight * ((done / WARMUP) ** 2 if warming else 1)
+            ((weight * divergence - reconstruction) / batch).backward()
 
         self._descend(network, backward, steps, run, decay=1e-5)
         if self.clusters:
-            rows = torch.arange(PRIOR_ROWS) % len(modes)
+            rows = np.arange(PRIOR_ROWS) % len(modes)
             network.settle(modes[rows], offsets[rows], run.seed)
 
     def _draw(self, n: int, given: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -88,7 +93,7 @@ class Network(nn.Module):
     def __init__(self, rows: ModeRows, latent: int, clusters: int, widths: Sequence[int], primed: bool) -> None:
         super().__init__()
         self.rows = rows
-        self.encoder = nn.Sequential(*_layers(rows.width, *widths), nn.Linear(widths[-1], 2 * latent))
+        self.encoder = nn.Sequential(*_layers(rows.inputs, *widths), nn.Linear(widths[-1], 2 * latent))
         self.decoder = nn.Sequential(*_layers(latent, *widths[::-1]), rows.head(widths[0], primed))
         self.log_deviations = nn.Parameter(torch.full((len(rows.numeric),), -1.5))
         self.register_buffer("shares", torch.ones(clusters))  # cumulative
@@ -97,7 +102,7 @@ class Network(nn.Module):
 
     def encode(self, real: Tensor) -> tuple[Tensor, Tensor]:
         """A latent point for each row, and the sum of their KL divergences."""
-        mean, log_variance = self.encoder(real).chunk(2, dim=1)
+        mean, log_variance = self.encoder(self.rows.placed(real)).chunk(2, dim=1)
         deviation = (log_variance.clamp(max=20) / 2).exp()
         divergence = (mean.square() + deviation.square() - 1 - log_variance).sum() / 2
         return mean + deviation * torch.randn(mean.shape).to(mean), divergence
@@ -108,7 +113,7 @@ class Network(nn.Module):
         from sklearn.cluster import KMeans
 
         real = self.rows.real(modes, offsets)
-        points, means = self.encode(real)[0], self.encoder(real).chunk(2, dim=1)[0].cpu().numpy()
+        points, means = self.encode(real)[0], self.encoder(self.rows.placed(real)).chunk(2, dim=1)[0].cpu().numpy()
         count = int(np.clip(len(np.unique(means.round(3), axis=0)) // CLUSTER_ROWS, 1, len(self.shares)))
         members = KMeans(count, max_iter=20, random_state=seed % 2**32).fit_predict(means)
         for index in np.unique(members):
