@@ -62,15 +62,31 @@ def varied(sample: pl.DataFrame, count: int) -> pl.DataFrame:
     return pl.concat(parts).cast(pl.String).sample(fraction=1, shuffle=True, seed=0)
 
 
+def wordy(count: int) -> pl.DataFrame:
+    """A simulated log whose parameters are words, which masking numbers does not make alike."""
+    rng = np.random.default_rng(0)
+    forms = [
+        "Welcome back, {} {}!",
+        "Cache miss for key {}:{}",
+        "Sending mail to {}@{}.org",
+        "Moved {} into {} in 5 ms",
+    ]
+    words = rng.integers(ord("a"), ord("z") + 1, (count, 2, 7), np.uint8).view("S7")[..., 0].astype(str)
+    truth = rng.integers(len(forms), size=count)
+    lines = [forms[form].format(*own) for form, own in zip(truth.tolist(), words.tolist(), strict=True)]
+    return pl.DataFrame({"Content": lines, "EventId": truth})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--lines", type=int, default=1_000_000)
     given = parser.parse_args()
-    print("| Log | Miner | Accuracy, 2,000 lines | Accuracy, varied | Distinct lines | CPU s |\n" + "|---" * 6 + "|")
-    for name in ("HDFS", "BGL"):
-        sample = pl.read_csv(given.folder / f"{name}_2k.log_structured.csv")
-        many = varied(sample, given.lines)
+    print("| Log | Miner | Accuracy, 2,000 lines | Accuracy, all lines | Distinct lines | CPU s |\n" + "|---" * 6 + "|")
+    for name in ("HDFS", "BGL", "Simulated words"):
+        is_real = name != "Simulated words"
+        sample = pl.read_csv(given.folder / f"{name}_2k.log_structured.csv") if is_real else wordy(2000)
+        many = varied(sample, given.lines) if is_real else wordy(given.lines)
         for miner, mine in MINERS.items():
             accuracy, start = grouping_accuracy(mine(sample["Content"]), sample["EventId"]), time.process_time()
             groups = mine(many["Content"])

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from telemend.tasks.detector import Detector as Detector
     from telemend.tasks.filler import Filler as Filler
     from telemend.tasks.loading import load as load
+    from telemend.tasks.oversampler import Oversampler as Oversampler
     from telemend.tasks.synthesizer import Synthesizer as Synthesizer
 
 __version__ = "0.1.0"
@@ -38,6 +39,7 @@ _HOMES = {
     "Filler": "tasks.filler",
     "Synthesizer": "tasks.synthesizer",
     "augment": "tasks.augment",
+    "Oversampler": "tasks.oversampler",
     "load": "tasks.loading",
 }
 __all__ = [*_HOMES, *_PACKAGES]

@@ -121,6 +121,8 @@ def test_a_stack_trace_is_known_by_its_first_line_and_exception():
 def test_unseen_lines_and_lost_events_have_their_own_codes():
     vocabulary = Vocabulary.fit(pl.Series(["job 1 is done", "job 2 is done", "disk 3 is full"]))
     assert vocabulary.mined
+    lines = pl.Series(["job 1 is done", None, "disk 3 is full", "disk 4 is full"])
+    assert Vocabulary.fit(lines).codes(lines).tolist() == [1, LOST, 0, 0]
     assert vocabulary.codes(pl.Series(["job 77 is done", None, "job 1 is late", ""])).tolist() == [0, LOST, 2, 2]
 
 

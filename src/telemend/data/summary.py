@@ -13,7 +13,7 @@ from telemend.data.events import Events
 from telemend.data.series import Series
 from telemend.data.table import Table
 from telemend.data.timeline import Stream, streams
-from telemend.data.vocabulary import tally
+from telemend.data.vocabulary import kinds_of, tally
 
 
 def summarize(data: Series | Events | Table) -> dict[str, Any]:
@@ -36,8 +36,8 @@ def _of_table(table: Table) -> dict[str, Any]:
 
 def _of_events(events: Events) -> dict[str, Any]:
     frame, losses = events.frame, events.losses
-    kinds, are_templates = tally(frame[events.event])
-    kinds = kinds.rename({"name": "template" if are_templates else "event"})
+    named, are_templates = kinds_of(frame[events.event])
+    kinds = tally(named).rename({"name": "template" if are_templates else "event"})
     summary: dict[str, Any] = {
         "recorded": frame[events.event].count(),
         "lost": frame[events.event].null_count(),

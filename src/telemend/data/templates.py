@@ -14,6 +14,7 @@ from telemend.data.templates_words import OUTCOMES, PLAIN
 # Slots are variable if each takes this many values, and there are this many constant words for each of them.
 EVIDENCE = {2: 3, 4: 2, 10: 1, 100: 0.1, 1000: 0}
 MOST_TEMPLATES = 50_000
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 FEWEST_WORDS = 2  # of a template that takes in narrower ones
 # Single letters, names in code (getOrder, NullPointerException) and long inflected words are no values.
 _TELLING = r"^(?:.|\w*\p{Ll}{2}\p{Lu}\p{Ll}{2}\w*|\p{L}{5,}(?:ing|ed|ion|ment|able|ly))$"
@@ -35,13 +36,17 @@ def mine(lines: pl.Series) -> pl.Series:
     templates = templates.filter(
         ~pl.int_range(len(templates), eager=True).is_in(wider["shape"].cast(pl.Int64).implode())
     )
-    return templates.gather(_matched(shaped, templates)).gather(numbers).alias(lines.name)
+    return templates.gather(_as_written(lines, templates, _matched(shaped, templates)[numbers])).alias(lines.name)
 
 
 def match(lines: pl.Series, templates: pl.Series) -> np.ndarray:
     """The number of each line's template, or `len(templates)` where none fits. A template matches itself."""
     shapes, numbers = masked(lines)
-    codes = _matched(_tokens(shapes), templates)[numbers.to_numpy()]
+    return _as_written(lines, templates, _matched(_tokens(shapes), templates)[numbers])
+
+
+def _as_written(lines: pl.Series, templates: pl.Series, codes: np.ndarray) -> np.ndarray:
+    """Filled and synthetic logs have templates for lines, which masking could change."""
     if (written := lines.str.contains(WILD, literal=True)).any():
         rows = written.arg_true().to_numpy()
         own = lines.gather(rows).replace_strict(templates, range(len(templates)), default=-1).to_numpy()
@@ -57,16 +62,20 @@ def _tokens(shapes: pl.Series) -> pl.DataFrame:
     found = shapes.str.extract_all(rf"<\*>|{WORD}|[^\p{{L}}_<]+|<").to_frame("token").with_row_index("shape")
     tokens = found.with_columns(place=pl.int_ranges(pl.col("token").list.len(), dtype=pl.UInt32))
     tokens = tokens.explode("token", "place", empty_as_null=True).fill_null("").fill_null(0)
-    distinct = tokens["token"].unique()
-    words = distinct.filter(distinct.str.contains(r"^[\p{L}_]"))
-    lower, token = words.str.to_lowercase(), pl.col("token")
-    unusual = words.filter(~lower.is_in(PLAIN) & ~words.str.contains(_TELLING))
-    return tokens.with_columns(
-        word=token.is_in(words.implode()),
-        unusual=token.is_in(unusual.implode()) | (token == WILD),
-        slot=token.is_in(words.filter(~lower.is_in(OUTCOMES)).implode()) | (token == WILD),
-        mark=pl.concat_str("place", "token", separator=" ").hash(),
+    tokens = tokens.with_columns(mark=pl.col("token").hash())
+    distinct = tokens.select("token", "mark").unique("mark")
+    token, lower = pl.col("token"), pl.col("token").str.to_lowercase()
+    word, wild = token.str.contains(r"^[\p{L}_]"), token == WILD
+    kinds = distinct.select(
+        "mark",
+        word=word,
+        unusual=wild | (word & ~lower.is_in(PLAIN) & ~token.str.contains(_TELLING)),
+        slot=wild | (word & ~lower.is_in(OUTCOMES)),
     )
+    tokens = tokens.join(kinds, on="mark", how="left", maintain_order="left")
+    # Marks are summed, so each is mixed with its place in a way that no other order of the words undoes.
+    mixed = (tokens["mark"].to_numpy() + tokens["place"].to_numpy()) * _ODD
+    return tokens.with_columns(mark=(mixed ^ mixed >> 32) * _ODD)
 
 
 def _skeletons(tokens: pl.DataFrame) -> pl.DataFrame:
@@ -130,9 +139,12 @@ def _fits(own: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     shapes = _skeletons(own).join(own.group_by("shape").agg(whole=pl.sum("mark")), on="shape")
     forms = keys.select("skeleton", "mark", "form", "place").unique(["skeleton", "mark", "form"])
     bare = forms.filter(pl.col("mark").is_null())  # a wildcard and nothing else
-    asked = own.select("shape", "mark").join(shapes, on="shape").join(forms, on=["skeleton", "mark"])
+    asked = own.select("shape", "mark").filter(pl.col("mark").is_in(forms["mark"].implode()))
+    asked = asked.join(shapes, on="shape").join(forms, on=["skeleton", "mark"])
     asked = pl.concat([asked, shapes.join(bare, on="skeleton")], how="diagonal")
     asked = asked.unique(["shape", "form"]).drop("mark").explode("place", empty_as_null=True)
-    asked = asked.join(own.select("shape", "place", "mark"), on=["shape", "place"], how="left")
+    asked = asked.with_columns(
+        own["mark"].gather((own["place"] == 0).arg_true().gather(asked["shape"]) + asked["place"])
+    )
     asked = asked.group_by("shape", "skeleton", "form").agg(key=pl.first("whole") - pl.sum("mark"))
     return asked.join(keys, on=["skeleton", "form", "key"]).select("shape", "code", "words")

@@ -1,5 +1,6 @@
 """Hiding what is variable in a log line, as far as the line alone shows it."""
 
+import numpy as np
 import polars as pl
 
 from telemend.data.templates_words import PLAIN
@@ -16,7 +17,7 @@ _DAYS = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov
 _NAMED = "r?user(?:_?name|_?id)?|logname|login|account|customer|owner|tenant|host(?:name)?"
 _BY_FORM = {
     r"<\*>": "0",
-    r"[\s\x00-\x1f]+": " ",
+    r"[\s\x00-\x1f]{2,}|[[\s\x00-\x1f]--[ ]]": " ",
     r'([{,] ?)"(\w+)" ?: ?': "${1}${2}=",  # the keys of JSON are no values
     r'\b(?:msg|message)="([^"]*)"': "${1}",
     r'"(?:[^"\\]|\\.)*(?:"|$)': '"0"',
@@ -43,20 +44,27 @@ _BY_PLACE = {
 _RUN = r"[-+]?0(?:[ ,:.+-]*0)*"
 
 
-def masked(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The distinct lines that are left once their variable parts are `<*>`, sorted, and each line's number among them.
+def masked(lines: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct lines that are left once their variable parts are `<*>`, and each line's number among them.
 
-    Most lines differ only in their numbers, so those go first, and the other rules see few lines.
+    Each rule leaves more lines equal, so the rules that hide most go first, and the others see each line once.
     """
-    rough = _headlines(lines).str.replace_all(_NUMBERED, "0")
-    distinct = rough.unique()
-    text = distinct
+    text, numbers = _distinct(_headlines(lines).str.replace_all(_NUMBERED, "0"), np.arange(len(lines)))
     for pattern, replacement in (_BY_FORM | _BY_PLACE).items():
-        text = text.str.replace_all(pattern, replacement)
-    text = _without_names(text).str.replace_all(_RUN, WILD).str.strip_chars()
-    text = text.str.extract(rf"^(?:[^ ]+ ?){{0,{MOST_WORDS}}}", 0).str.strip_chars_end()
-    shapes = text.unique().sort()
-    return shapes, rough.replace_strict(distinct, text.rank("dense") - 1, return_dtype=pl.UInt32)
+        before, text = text.estimated_size(), text.str.replace_all(pattern, replacement)
+        if text.estimated_size() < 0.97 * before:
+            text, numbers = _distinct(text, numbers)
+    text, numbers = _distinct(_without_names(text), numbers)
+    text = text.str.replace_all(_RUN, WILD).str.strip_chars()
+    if (text.str.len_bytes() > 2 * MOST_WORDS).any():
+        text = text.str.extract(rf"^(?:[^ ]+ ?){{0,{MOST_WORDS}}}", 0).str.strip_chars_end()
+    return _distinct(text, numbers)
+
+
+def _distinct(text: pl.Series, numbers: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+    """`text` without repeats, and the `numbers` that pointed into it."""
+    _, firsts, places = np.unique(text.hash().to_numpy(), return_index=True, return_inverse=True)
+    return text.gather(firsts), places[numbers]
 
 
 def _headlines(lines: pl.Series) -> pl.Series:

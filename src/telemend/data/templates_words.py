@@ -31,10 +31,10 @@ unexpected unhealthy unknown unreachable valid written wrong
 _TURNS = "up down on off no not error failure timeout warning panic"
 _THINGS = """
 account address buffer byte certificate client code command config connection cpu data database device directory disk
-error event exception failure file group header host id index info input instruction job key keyboard-interactive limit line
-link memory message mode name network node object order output packet page panic password path permission port publickey
-record resource response result server service session signal size socket space state status success system table task
-thread time timeout token transaction type user value version warning worker
+error event exception failure file group header host id index info input instruction job key keyboard-interactive limit
+line link memory message mode name network node object order output packet page panic password path permission port
+publickey record resource response result server service session signal size socket space state status success system
+table task thread time timeout token transaction type user value version warning worker
 """
 
 

@@ -1,6 +1,7 @@
 """The kinds of event in a column: names as they stand, or the templates of raw log lines."""
 
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Self
 
 import numpy as np
@@ -31,13 +32,17 @@ class Vocabulary:
     def fit(cls, column: pl.Series) -> Self:
         if not column.count():
             raise InputError("every event is lost, so there is nothing to learn from; give recorded events")
-        counted, mined = tally(column)
+        named, mined = kinds_of(column)
+        counted = tally(named)
         if len(counted) > MOST_KINDS:
             raise InputError(
                 f"{column.name!r} has {len(counted):,} kinds of event, over the limit of {MOST_KINDS:,}; "
                 "name the column of event names or log messages, not of ids or free text"
             )
-        return cls(counted.select("name"), mined)
+        vocabulary = cls(counted.select("name"), mined)
+        if mined:  # nearly always, the next thing asked for is these lines' codes
+            vocabulary.__dict__["_fitted"] = _digest(column), cls(vocabulary.kinds).codes(named)
+        return vocabulary
 
     @property
     def names(self) -> pl.Series:
@@ -51,6 +56,9 @@ class Vocabulary:
         if not column.count():
             return np.full(len(column), LOST, np.int32)
         if self.mined:
+            digest, codes = self.__dict__.get("_fitted", (None, None))
+            if digest == _digest(column):
+                return codes.copy()
             codes = templates.match(column.cast(pl.String).fill_null(""), self.names)
             return np.where(column.is_null().to_numpy(), LOST, codes).astype(np.int32)
         present, names = column.drop_nulls().unique(), self.names
@@ -60,22 +68,28 @@ class Vocabulary:
         return column.replace_strict(present, numbers, default=LOST, return_dtype=pl.Int32).to_numpy()
 
 
-def tally(column: pl.Series) -> tuple[pl.DataFrame, bool]:
-    """The `name` and `count` of each kind, most frequent first, and whether they are templates. An Enum holds names."""
-    counted = column.drop_nulls().rename("name").value_counts()
-    if counted["name"].dtype in (pl.Categorical, pl.Enum):
-        counted = counted.cast({"name": pl.String})
-    if mined := column.dtype != pl.Enum and _are_lines(counted):
-        counted = counted.group_by(templates.mine(counted["name"])).agg(pl.sum("count"))
-    return counted.sort("count", "name", descending=[True, False]), mined
+def kinds_of(column: pl.Series) -> tuple[pl.Series, bool]:
+    """Each event's kind, and whether these are templates. An Enum holds names."""
+    text = column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+    if column.dtype not in (pl.String, pl.Categorical) or not _are_lines(text.drop_nulls()):
+        return text, False
+    return text.clone().scatter(text.is_not_null().arg_true(), templates.mine(text.drop_nulls())), True
 
 
-def _are_lines(counted: pl.DataFrame) -> bool:
+def tally(kinds: pl.Series) -> pl.DataFrame:
+    """The `name` and `count` of each kind, most frequent first."""
+    return kinds.drop_nulls().rename("name").value_counts().sort("count", "name", descending=[True, False])
+
+
+def _are_lines(text: pl.Series) -> bool:
     """Names are a word or two. Lines are sentences, or short phrases that seldom recur."""
-    if counted["name"].dtype != pl.String or counted.is_empty():
-        return False
-    sample = counted.filter(pl.col("name").hash() % (len(counted) // 10_000 + 1) == 0)["name"]
+    distinct = text.unique()
+    sample = distinct.filter(distinct.hash() % (len(distinct) // 10_000 + 1) == 0)
     sentences = sample.str.contains(r"\S\s+\S+\s+\S") | (sample.str.len_chars() > LONGEST_NAME)
-    if 3 * sentences.sum() >= len(sample):
+    if len(sample) and 3 * sentences.sum() >= len(sample):
         return True
-    return counted.filter(pl.col("count") == 1)["name"].str.contains(r"\s").sum() > MOST_RARE_NAMES
+    return len(distinct) > MOST_RARE_NAMES and text.filter(text.is_unique()).str.contains(r"\s").sum() > MOST_RARE_NAMES
+
+
+def _digest(column: pl.Series) -> bytes:
+    return sha256(column.hash().to_numpy().tobytes()).digest()
