@@ -42,7 +42,7 @@ def show_detection(found: "Detection | Findings | Surprises", top: int, as_json:
 
     def reasons(incident: dict[str, Any]) -> dict[str, Any]:
         if is_events:
-            return {"what": words.shortened(incident["what"], 160)}
+            return {"what": [words.shortened(part, 80) for part in incident["what"].rsplit("; ", 1)]}
         leading = [f"{own['name']}: {finding(own)}" for own in incident["columns"][:3]]
         return {"columns" if is_table else "metrics": leading}
 

@@ -13,6 +13,7 @@ from telemend.support.run import Run
 
 State = dict[str, np.ndarray]
 OPTIONS = 4
+NEVER_SEEN = 20.0  # the nats that `foresee` gives a kind of event that it does not know, and no other
 
 
 class Surprise(NamedTuple):

@@ -21,7 +21,7 @@ LONGEST_LINE = 240
 
 def section(found: Surprises) -> Json:
     data, drawn = found.data, _as_rows(found)
-    blame, scale = Blame(drawn, np.array([found.threshold])), Scale.of(np.r_[found.scores, found.threshold])
+    blame, scale = Blame(drawn, np.array([found.threshold])), Scale(0, found.scores.max(initial=found.threshold))
     entities, ranks = _entities(drawn)
     names = [words.shortened(entity_name(key)) for key in entities["key"].head(MOST_CHARTS)]
     timeline = Timeline.of(drawn, blame, scale, ranks)

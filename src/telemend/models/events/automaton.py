@@ -7,6 +7,7 @@ from numba import njit
 
 Ints = np.ndarray
 DISCOUNT = 0.9
+LISTED = 6  # of a state's edges, so many are found by walking its list, and the rest by hashing
 
 
 class Automaton(NamedTuple):
@@ -30,43 +31,66 @@ def build(codes: np.ndarray, order: int) -> Automaton:
 
 
 def build_several(codes: np.ndarray, orders: list[int]) -> list[Automaton]:
-    length, link, visits, head, following, symbol, target = _suffix_automaton(codes)
+    length, link, visits, head, following, symbol, target, owner, slots = _suffix_automaton(codes)
     ranked = np.argsort(length).astype(np.int32)
     return [
-        Automaton(*_smoothed(length, link, visits.copy(), head, following, symbol, target, ranked, order))
+        Automaton(*_smoothed(length, link, visits.copy(), head, following, symbol, target, owner, slots, ranked, order))
         for order in orders
     ]
 
 
 @njit(cache=True, inline="always")
-def _edge(head: np.ndarray, following: np.ndarray, symbol: np.ndarray, state: int, code: int) -> int:
+def _slot(slots: Ints, owner: Ints, symbol: Ints, state: int, code: int) -> int:
+    """Where the hash table has this edge, or has room for it."""
+    slot = (state * 40503 + code * 2654435761) & (len(slots) - 1)
+    while slots[slot] >= 0 and (owner[slots[slot]] != state or symbol[slots[slot]] != code):
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@njit(cache=True, inline="always")
+def _edge(head: Ints, following: Ints, slots: Ints, owner: Ints, symbol: Ints, state: int, code: int) -> int:
     edge = head[state]
-    while edge >= 0 and symbol[edge] != code:
+    for _ in range(LISTED):
+        if edge < 0 or symbol[edge] == code:
+            return edge
         edge = following[edge]
-    return edge
+    return slots[_slot(slots, owner, symbol, state, code)]
+
+
+@njit(cache=True)
+def _prepend(head: Ints, following: Ints, slots: Ints, owner: Ints, symbol: Ints, state: int, edge: int) -> None:
+    following[edge], head[state] = head[state], edge
+    for _ in range(LISTED):
+        edge = following[edge]
+        if edge < 0:
+            return
+    slots[_slot(slots, owner, symbol, state, symbol[edge])], owner[edge] = edge, state
 
 
 @njit(cache=True)
 def _suffix_automaton(codes: np.ndarray) -> tuple:
-    """Blumer's online construction, for many strings. Edges are linked lists."""
+    """Blumer's online construction, for many strings. Edges are in linked lists, and in a hash table."""
     size = len(codes) + 2
     length, visits = np.zeros(2 * size, np.int32), np.zeros(2 * size, np.int32)
     link, head = np.full(2 * size, -1, np.int32), np.full(2 * size, -1, np.int32)
     following, symbol, target = np.empty(4 * size, np.int32), np.empty(4 * size, np.int32), np.empty(4 * size, np.int32)
+    owner, slots = np.empty(4 * size, np.int32), np.full(2 ** int(np.log2(4 * size) + 1), -1, np.int32)
     states, edges, last = 1, 0, 0
     for code in codes:
         if code < 0:
             last = 0
             continue
         state, new = last, -1
-        edge = _edge(head, following, symbol, state, code)
+        edge = _edge(head, following, slots, owner, symbol, state, code)
         if edge < 0:
             new, states = states, states + 1
             length[new], link[new] = length[last] + 1, 0
         while state >= 0 and edge < 0:
-            following[edges], symbol[edges], target[edges], head[state] = head[state], code, new, edges
+            symbol[edges], target[edges] = code, new
+            _prepend(head, following, slots, owner, symbol, state, edges)
             state, edges = link[state], edges + 1
-            edge = _edge(head, following, symbol, state, code) if state >= 0 else -1
+            edge = _edge(head, following, slots, owner, symbol, state, code) if state >= 0 else -1
         if state >= 0:
             last = old = target[edge]
             if length[old] != length[state] + 1:  # the shorter contexts of `old` now occur without the longer ones
@@ -74,16 +98,17 @@ def _suffix_automaton(codes: np.ndarray) -> tuple:
                 length[last], link[last], link[old] = length[state] + 1, link[old], last
                 copied = head[old]
                 while copied >= 0:
-                    following[edges], symbol[edges], target[edges] = head[last], symbol[copied], target[copied]
-                    head[last], edges, copied = edges, edges + 1, following[copied]
+                    symbol[edges], target[edges] = symbol[copied], target[copied]
+                    _prepend(head, following, slots, owner, symbol, last, edges)
+                    edges, copied = edges + 1, following[copied]
                 while state >= 0 and target[edge] == old:
                     target[edge], state = last, link[state]
-                    edge = _edge(head, following, symbol, state, code) if state >= 0 else edge
+                    edge = _edge(head, following, slots, owner, symbol, state, code) if state >= 0 else edge
             if new >= 0:
                 link[new] = last
         last = new if new >= 0 else last
         visits[last] += 1
-    return length[:states], link[:states], visits[:states], head[:states], following, symbol, target
+    return length[:states], link[:states], visits[:states], head[:states], following, symbol, target, owner, slots
 
 
 @njit(cache=True)
@@ -95,6 +120,8 @@ def _smoothed(
     following: Ints,
     symbol: Ints,
     target: Ints,
+    owner: Ints,
+    slots: Ints,
     ranked: Ints,
     order: int,
 ) -> tuple:
@@ -110,7 +137,7 @@ def _smoothed(
         place[state], kept, edge = kept, kept + 1, head[state]
         while edge >= 0:
             if state:
-                kinds[_edge(head, following, symbol, link[state], symbol[edge])] += 1
+                kinds[_edge(head, following, slots, owner, symbol, link[state], symbol[edge])] += 1
             edge, edges = following[edge], edges + 1
     links, first, backoff = np.empty(kept, np.int32), np.zeros(kept + 1, np.int32), np.ones(kept, np.float32)
     symbols, targets, mass = np.empty(edges, np.int32), np.empty(edges, np.int32), np.empty(edges, np.float32)

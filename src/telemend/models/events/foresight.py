@@ -4,10 +4,10 @@ import numpy as np
 from numba import njit
 
 from telemend.data.sequences import LOST, Sequences
+from telemend.models.base import NEVER_SEEN
 from telemend.models.events.automaton import Automaton, build_several, step
 
 LEAST_CHANCE = 1e-7  # long contexts that never varied are surer of themselves than they should be
-NEW = 20.0  # nats for a kind never seen: more than any other can get
 
 
 def learn(sequences: Sequences, orders: list[int], whole: bool) -> list[Automaton]:
@@ -46,7 +46,7 @@ def surprise(
             continue
         state = 0
         if asked[i] >= 0 and asked[i] != edge:
-            nats[i] = NEW
+            nats[i] = NEVER_SEEN
     return nats
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from telemend.data.sequences import LOST
+from telemend.models.base import NEVER_SEEN
 from telemend.tasks.incidents import sources
 from telemend.tasks.sessions.streams import Streams
 from telemend.tasks.sessions.verdicts import COUNTS, HABIT, Scored
@@ -115,8 +116,8 @@ class Reasons:
         part = pl.col("part")
         table = pl.concat([own.with_row_index("place").cast({"part": pl.Float64}) for own in parts])
         table = table.with_columns(share=part / part.sum().over("place")).filter(part > part.max().over("place") / 5)
-        table = table.sort("place", "share", descending=[False, True]).group_by("place", maintain_order=True)
-        return table.agg(pl.first("what"), columns=pl.struct("name", "share", "seen", "expected")).drop("place")
+        each = table.sort("place", "share", descending=[False, True]).group_by("place", maintain_order=True)
+        return each.agg(pl.first("what"), columns=pl.struct("name", "share", "seen", "expected")).drop("place")
 
     def _order(self, at: np.ndarray, ended: np.ndarray, counts: np.ndarray) -> pl.DataFrame:
         own, starts = self.streams.sequences, self.streams.firsts[self.streams.owners[at]]
@@ -125,7 +126,7 @@ class Reasons:
             usual[folds == fold] = self.models[fold].foretell(own, starts[folds == fold], (at + ended)[folds == fold])
         table = pl.DataFrame({"ended": ended, "kind": self._names(at), "usual": self._spelled(usual)})
         table = table.with_columns(counted=self._spelled(counts[:, 0]), seen=counts[:, 1], expected=counts[:, 2])
-        table = table.with_columns(new=own.codes[at] == own.kinds)
+        table = table.with_columns(new=self.scored.order[at] == NEVER_SEEN)
         by_count, seen, expected = pl.col("counted").is_not_null(), pl.col("seen"), pl.col("expected")
         table = table.with_columns(
             seen=pl.when(by_count)
@@ -142,14 +143,9 @@ class Reasons:
             .then(pl.format("ends after {}; expected {}", "kind", expected))
             .when(seen == expected)
             .then(pl.format("{} in an unfamiliar order", seen))
-            .otherwise(
-                pl.format(
-                    "{}{}; expected {}",
-                    pl.when("new").then(pl.lit("never seen: ")).otherwise(pl.lit("")),
-                    seen,
-                    expected,
-                )
-            )
+            .when("new")
+            .then(pl.format("never seen: {}; expected {}", seen, expected))
+            .otherwise(pl.format("{}; expected {}", seen, expected))
         )
         return table.select("seen", "expected", what=what.fill_null(seen), name=pl.lit(self.streams.events.event))
 
@@ -168,17 +164,21 @@ class Reasons:
         )
 
     def _spelled(self, codes: np.ndarray) -> pl.Series:
-        names = self.watcher.vocabulary.names.cast(pl.String)
+        names = _named(self.watcher.vocabulary.names)
         return pl.concat([names, pl.Series(["kinds never seen", END, None])]).gather(codes)
 
     def _names(self, at: np.ndarray) -> pl.Series:
         """A template, where one fits; else the event as it stands."""
         data, codes = self.streams.events, self.streams.sequences.codes[at]
-        given = data.frame[data.event].gather(self.streams.rows[at]).cast(pl.String)
+        given = _named(data.frame[data.event].gather(self.streams.rows[at]))
         return given.zip_with(pl.Series(codes == self.streams.sequences.kinds), self._spelled(codes))
 
     def _timed(self, form: str) -> bool:
         return form == "wait" and self.streams.has_seconds
+
+
+def _named(kinds: pl.Series) -> pl.Series:
+    return "event " + _text(kinds, False) if kinds.dtype.is_numeric() else kinds.cast(pl.String)
 
 
 def _text(values: pl.Series, seconds: bool) -> pl.Series:

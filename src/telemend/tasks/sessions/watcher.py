@@ -83,8 +83,8 @@ class Watcher:
         firsts = streams.firsts if model.knows_sessions else streams.pieces()
         views = scored.views(streams, firsts, held)[np.add.reduceat(held, firsts) > 0]
         scales = Scales.fit(views)
-        tails = {"events": total[held], "peaks": total[held & _leads(total, streams)], "entities": scales.judge(views)}
-        watcher = replace(draft, scales=scales, **{name: Tail.of(own) for name, own in tails.items()})
+        every, peaks = Tail.of(total[held]), Tail.of(total[held & _leads(total, streams)])
+        watcher = replace(draft, scales=scales, events=every, peaks=peaks, entities=Tail.of(scales.judge(views)))
         watcher._warn_if_short(budget)
         return watcher, model
 
