@@ -41,7 +41,7 @@ def test_fill_marks_what_it_guessed(run):
 
 
 def test_synth_and_embed_from_one_saved_model(run):
-    run("fit synth gappy.csv -o m --time-budget 1s")
+    run("fit synth gappy.csv -o m --model hvae --time-budget 1s")
     run("synth --load m -n 50 --given kind=bulk -o made.csv")
     assert pl.read_csv("made.csv")["kind"].to_list() == ["bulk"] * 50
     run("embed gappy.csv --load m -o latent.csv --draws 20")
@@ -56,3 +56,12 @@ def test_the_marks_of_a_filled_file_are_no_feature(run):
 def test_a_given_value_may_hold_an_equals_sign():
     assert pairs(["uri=/?a=1"], "--given") == {"uri": "/?a=1"}
     assert pairs(["a=1=real"], "--type") == {"a=1": "real"}
+
+
+def test_balance_marks_the_new_rows(run):
+    printed = run("synth gappy.csv --balance KIND -o even.csv --report even.html").out
+    even = pl.read_csv("even.csv", infer_schema_length=None)
+    assert even["kind"].drop_nulls().value_counts()["count"].n_unique() == 1
+    assert even["generated"].null_count() == len(pl.read_csv("gappy.csv")) < len(even)
+    assert "synthetic" in printed
+    assert "leave out -n" in run("synth gappy.csv --balance kind -n 5 -o even.csv", 2).err

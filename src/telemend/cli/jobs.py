@@ -71,19 +71,29 @@ def synth(
     files: Annotated[list[str] | None, typer.Argument(help="Data to learn from.", metavar="FILE...")] = None,
     *,
     out: Annotated[Path, OUT],
-    n: Annotated[int | None, typer.Option("-n", min=1, help="How many rows; by default as many as FILE has.")] = None,
+    n: Annotated[
+        int | None, typer.Option("-n", min=1, help="Rows or sessions; by default as many as FILE has.")
+    ] = None,
     given: Annotated[list[str] | None, typer.Option(help="A value for a column to keep.", metavar="COL=VALUE")] = None,
+    balance: Annotated[
+        str | None, typer.Option(help="Write FILE's rows, and new ones until these classes are equal.", metavar="COL")
+    ] = None,
     load: Load = None,
     report: Report = None,
     as_json: AsJson = False,
     learning: Learning,
     reading: Reading,
 ) -> None:
-    """Make new series or rows like those in FILE."""
+    """Make new series, sessions or rows like those in FILE."""
+    if balance:
+        if not files or n or given or load:
+            raise InputError("--balance learns from FILE and sets the number of rows; leave out -n, --given and --load")
+        _balance(files, out, report, as_json, learning, replace(reading, label=balance, shape=reading.shape or "table"))
+        return
     work, fixed = Work(reading, out, report), pairs(given, "--given")
     if files:
         data, synthesizer = work.begin("synth", files, None, load, learning)
-        made = synthesizer.sample(n or len(data), fixed)
+        made = synthesizer.sample(n or _size(data), fixed)
         _write(made, out, tm.report.Comparison(data, made) if report else None, report)
     elif load and n and not report:
         synthesizer = work.load("synth", load, None, settings(learning))
@@ -91,6 +101,35 @@ def synth(
     else:
         raise InputError("give a FILE to learn from, or --load and -n; --report needs a FILE to compare with")
     results.show_sample(made, synthesizer.model_.name, as_json)
+
+
+def _size(data: Any) -> int:
+    return data.frame[data.by].n_unique() if data.shape == "events" and data.by else len(data)
+
+
+def _balance(
+    files: list[str], out: Path, report: Path | None, as_json: bool, learning: Learning, reading: Reading
+) -> None:
+    import polars as pl
+
+    from telemend.data.frames import beside
+
+    data = Work(reading, out, report).read(files)
+    with blaming(data):
+        whole = tm.augment(data, **settings(learning))
+    frame = beside(whole.frame, pl.select(generated=pl.when(pl.int_range(len(whole)) >= len(data)).then(pl.lit("row"))))
+    real, made = (whole.with_frame(part) for part in (whole.frame[: len(data)], whole.frame[len(data) :]))
+    real = real.with_frame(real.frame.filter(pl.col(data.label).is_in(made.frame[data.label].implode())))
+    _write(
+        frame, out, tm.report.Comparison(real, made) if report and len(made) else None, report if len(made) else None
+    )
+    counts = frame.group_by(pl.col(data.label).alias("class"), maintain_order=True).agg(
+        real=pl.col("generated").null_count(), synthetic=pl.count("generated")
+    )
+    if as_json:
+        terminal.show_json(counts.to_dicts())
+    else:
+        terminal.show_table(counts.columns, counts.rows())
 
 
 def embed(

@@ -40,6 +40,7 @@ class Table(Shape):
         self.time, self.by, self.time_unit, self.origin = time, by, time_unit, origin
         self.label = label or self._usual_label(types or ())
         names, given = self._check_roles(), types or {}
+        self.typed = frozenset(given)  # the columns whose type was not inferred
         column_kinds(self.frame.head(0), names, given)
         self.types = {name: given.get(name) or table_kind(self.frame[name]) for name in names}
 

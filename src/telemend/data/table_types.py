@@ -21,6 +21,7 @@ _NUMBERINGS = _words("index idx row unnamed no number key seq serial")
 _TALLIES = _words("n num nb count cnt ct tot total per distinct unique")
 _MEASURES = _words("rate ratio mean avg std var min max sum len length size duration time")
 _MOMENTS = _words("time timestamp ts at date epoch start end first last stime ltime")
+_OWNERS = _words("user username login account email mail owner customer employee host hostname")
 _QUESTIONS = _words("is has was can")
 _VERDICTS = _words("label labels detailedlabel attackcat attackcategory attemptedcategory")
 
@@ -41,6 +42,15 @@ def words_of(name: str) -> list[str]:
 def is_port(name: str) -> bool:
     words = words_of(name)
     return _subject(words) in PORTS or words[-2:] in (["orig", "p"], ["resp", "p"])
+
+
+def names_owners(column: pl.Series) -> bool:
+    """Whether a column of categories names people or hosts, which help to judge a row but must not be passed on."""
+    words = words_of(column.name)
+    is_named = _subject(words[:-1] if words[-1:] == ["name"] else words) in _OWNERS
+    if column.dtype not in (pl.String, pl.Categorical):
+        return False
+    return is_named or bool(column.drop_nulls().head(1000).cast(pl.String).str.contains(r"\w@\w[\w-]*\.\w").any())
 
 
 def table_kind(column: pl.Series) -> str:

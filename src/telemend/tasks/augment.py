@@ -1,5 +1,6 @@
 """Balancing classes with synthetic rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from telemend.models.base import Model
 from telemend.support.errors import InputError, listing, warn
 from telemend.support.progress import progress
 from telemend.support.run import Run
+from telemend.tasks.rows import editing
 from telemend.tasks.rows.sampler import Sampler
 from telemend.tasks.synthesizer import MOST_CELLS
 from telemend.tasks.table.learner import MOST_ROWS
@@ -37,25 +39,37 @@ def augment(
         table: A Table, or a frame.
         label: The column of classes; by default the Table's label. Rows where it is null belong to no class.
 
-    The other arguments are those of `Synthesizer`. A named model is trained for each class.
+    The other arguments are those of `Synthesizer`. A named model is trained for each class. The default one learns
+    from all of them, and leaves out new rows that lie nearer to another class.
     """
     table, run = _labelled(table, label), Run.starting("synth", seed, device, time_budget)
+    return grown(table, _shortfalls(table.frame[str(table.label)]), model, run)
+
+
+def grown(table: Table, wanted: dict[Any, int], model: str | Model | None, run: Run) -> Table:
+    """With so many new rows of each class."""
     chosen, auto = (registry.chosen(own, "table", "synth") for own in (model, None))
     label, rng = str(table.label), run.rng()
     classed = table.with_frame(table.frame.filter(~is_hole(table.frame[label])))
-    if not (wanted := _shortfalls(classed.frame[label], table.frame.width)):
+    if (classes := classed.frame[label].n_unique()) > MOST_LEVELS:
+        raise InputError(f"{label!r} has {classes:,} classes, over the limit of {MOST_LEVELS}; merge some")
+    if (total := sum(wanted.values())) * table.frame.width > MOST_CELLS:
+        raise InputError(f"{total:,} new rows are over the limit of {MOST_CELLS:,} cells; thin the largest class")
+    if not total:
         return table
     sampler, records = Sampler.of(classed, chosen, rng, _even_rows(classed.frame[label], rng))
     is_auto, parts = chosen.name == auto.name, []
     shared = (chosen if is_auto else auto).fitted(records, run)
     codes = sampler.codec.codes(pl.Series(label, list(wanted), table.frame[label].dtype))
     for index, (value, count) in enumerate(progress(list(wanted.items()), "Balancing")):
-        generator, own = shared, records[records.values[:, records.names.index(label)] == codes[index]]
+        is_own = records.values[:, records.names.index(label)] == codes[index]
+        generator, own = shared, records[is_own]
         if not is_auto and len(own) >= FEWEST_ROWS:
             generator = chosen.fitted(own, run.part(1 / (len(wanted) - index)))
         elif not is_auto:
             warn(f"the class {value!r} has too few rows for {chosen.name}, so the model auto makes its new ones")
-        parts.append(sampler.drawn(generator, count, {label: value}, rng))
+        draw = partial(sampler.drawn, generator, given={label: value}, rng=rng)
+        parts.append(editing.kept(draw, count, sampler.codec, records, is_own, rng) if is_auto else draw(count))
     return table.with_frame(pl.concat([table.frame, sampler.finished(pl.concat(parts), [label], rng)]))
 
 
@@ -65,7 +79,7 @@ def _labelled(data: Any, label: str | None) -> Table:
     if not isinstance(data, Table):
         data = Table(data, label=label)
     elif label not in (None, data.label):
-        types = {name: kind for name, kind in data.types.items() if name != label}
+        types = {name: kind for name, kind in data.types.items() if name != label and name in data.typed}
         time, by = (None if own == label else own for own in (data.time, data.by))
         data = Table(data.frame, types=types, time=time, by=by, label=label, time_unit=data.time_unit)
     if data.label is None:
@@ -75,16 +89,11 @@ def _labelled(data: Any, label: str | None) -> Table:
     return data
 
 
-def _shortfalls(labels: pl.Series, width: int) -> dict[Any, int]:
-    counts = dict(labels.rename("class").value_counts().sort("class").rows())
-    if not 2 <= len(counts) <= MOST_LEVELS:
-        raise InputError(f"balancing takes from 2 to {MOST_LEVELS} classes, and {labels.name!r} has {len(counts):,}")
+def _shortfalls(labels: pl.Series) -> dict[Any, int]:
+    counts = dict(labels.filter(~is_hole(labels)).rename("class").value_counts().sort("class").rows())
+    if len(counts) < 2:
+        raise InputError(f"balancing takes two classes or more, and {labels.name!r} has {len(counts)}")
     largest = max(counts.values())
-    if largest * len(counts) * width > MOST_CELLS:
-        raise InputError(
-            f"{len(counts)} classes of {largest:,} rows are over the limit of {MOST_CELLS:,} cells; "
-            "take a part of the largest class"
-        )
     return {value: largest - count for value, count in counts.items() if count < largest}
 
 

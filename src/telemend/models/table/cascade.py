@@ -13,7 +13,8 @@ from telemend.support.errors import InputError
 from telemend.support.run import Run
 
 MOST_DONORS, MOST_CELLS = 20_000, 2_000_000  # for one pass
-PASSES, PASS_ROWS = 4, 4000  # fewer real rows get more passes, each with its own order and trees
+PASSES = 12  # share the cells of one, each with its own order and trees
+FEW_DONORS = 100  # with fewer, some passes have larger leaves, which mix rows more boldly
 NEAREST = 50  # the fewest rows that stand for a given number
 DISORDER = 0.5
 
@@ -36,7 +37,7 @@ class Cascade(Model):
     draws_holes: ClassVar[bool] = True
 
     leaf: int = 3
-    evidence: float = 4.0
+    evidence: float = 5.0
 
     def __post_init__(self) -> None:
         if self.leaf < 2 or self.evidence < 0:
@@ -50,13 +51,15 @@ class Cascade(Model):
         pool = self._like(given, sizes)
         most = min(MOST_DONORS, MOST_CELLS // len(sizes))
         parts = []
-        for rows in np.array_split(records.values, min(max(PASS_ROWS // len(pool), 1), PASSES, len(records))):
+        passes = min(max(most // len(pool), 1), PASSES, len(records))
+        for rows in np.array_split(records.values, passes):
+            leaf = self.leaf + int(rng.choice([0, 0, 1, 4]) if len(pool) < FEW_DONORS else 0)
             real = self.state["rows"][rng.permutation(pool)[:most]]
             draft = Draft(real, rows, sizes, np.array(records.kinds) == "count", rng)
             for column in _shuffled(draft.form_variety, rng):
-                draft.draw_form(column, self.leaf - 1)
+                draft.draw_form(column, leaf - 1)
             for column in _shuffled(draft.amount_variety, rng):
-                draft.draw_amount(column, self.leaf, float(self.evidence))
+                draft.draw_amount(column, leaf, float(self.evidence))
             parts.append(widening.widened(draft.new, draft.follows, len(pool), self.state, rng))
         return rng.permutation(np.concatenate(parts))
 
@@ -64,8 +67,9 @@ class Cascade(Model):
         """The real rows that share the most given categories, and of those the nearest in the given numbers."""
         rows, known = self.state["rows"], ~np.isnan(given)
         misses = (rows[:, known & (sizes > 0)] != given[known & (sizes > 0)]).sum(axis=1)
-        pool, gaps = np.flatnonzero(misses == misses.min()), 0.0
-        for column in np.flatnonzero(known & (sizes == 0)):
+        pool, numbers = np.flatnonzero(misses == misses.min()), np.flatnonzero(known & (sizes == 0))
+        gaps = np.zeros(len(pool))
+        for column in numbers:
             values = rows[pool, column]
             ordered = np.sort(values)
             ranks, wanted = (
@@ -73,9 +77,7 @@ class Cascade(Model):
                 for own in (values, given[column])
             )
             gaps = np.maximum(gaps, np.where(np.isnan(values), np.inf, abs(ranks - wanted)))
-        if np.ndim(gaps):
-            pool = pool[gaps <= np.sort(gaps)[min(max(NEAREST, len(pool) // 50), len(pool) // 4)]]
-        return pool
+        return pool[gaps <= np.sort(gaps)[min(max(NEAREST, len(pool) // 50), len(pool) // 4)]]
 
 
 def _shuffled(weights: np.ndarray, rng: np.random.Generator) -> list[int]:

@@ -56,7 +56,7 @@ def _best_split(
             one, at = values[at], int(rng.random() * size)
             while values[at] == one:
                 at = at + 1 if at + 1 < size else 0
-            low, high = values[at], values[at]
+            low = high = values[at]
             if not named[feature]:
                 low, high = np.float32(-3e38), np.float32(min(one, high) + abs(one - high) * 0.99 * rng.random())
             count, gain = 0, 0.0
@@ -67,7 +67,7 @@ def _best_split(
                     left = np.float32(0)
                     for at in range(size):
                         left += centred[target, at] * np.float32((low <= values[at]) & (values[at] <= high))
-                    gain += left**2 / (count * (size - count))
+                    gain += float(left) ** 2 / (count * (size - count))
                 if gain > best:
                     best, chosen = gain, (feature, float(low), float(high))
     return chosen

@@ -10,7 +10,8 @@ MARKS, SUM, SHARES = 0, 1, 16  # two running features, then the shares of the fi
 MOST_FEATURES, SCREENED_ROWS = 192, 2000
 MOST_BASES = 128
 LEVELS = 8  # more levels than these are told apart by random directions
-STRETCH = np.e  # how far a ratio may move a donor's value
+SMALL = 32  # whole numbers up to this are often equal by chance
+STRETCH = 1.0  # how far a ratio may move the logarithm of a donor's value
 
 
 class Draft:
@@ -27,11 +28,11 @@ class Draft:
         self._features, self._used = np.zeros((2 + SHARES + 2 * width, rows), np.float32), 2 + SHARES
         self._named = np.zeros(len(self._features), bool)
         self._bases, self._base_columns = np.full((1 + min(width, MOST_BASES), rows), np.nan), [ALONE]
-        self._sum, self._summed = np.zeros(rows), []
+        self._sum, self._summed = np.zeros(rows), list[np.ndarray]()
         self.follows = np.full((width, len(new)), FIXED, np.int16)
 
         self._open = np.isnan(new[0])
-        for column in np.flatnonzero(~self._open):
+        for column in np.flatnonzero(~self._open).tolist():
             self._add_form(column)
             if not sizes[column]:
                 self._add_amount(column)
@@ -71,17 +72,25 @@ class Draft:
             own = values[: self._known]
             targets = _scores(own, real)
             found = self._donors(targets[None], real, new, _logs(own), len(self._base_columns), least, evidence)
-            lent = values[found.row]
-            moves = self._bases[found.base, new] - self._bases[found.base, found.row]
-            moved = (found.base != donors.NONE) & ~found.repeats & np.isfinite(moves)
-            is_same = _logs(lent) == self._bases[found.base, found.row]
-            scaled = lent * np.exp(np.where(is_same, moves, moves.clip(-np.log(STRETCH), np.log(STRETCH))))
-            if self._whole[column]:
-                scaled = np.maximum(np.floor(scaled + self._rng.uniform(0.001, 0.999, len(new))), 1)
-            values[new] = np.where(moved, scaled, lent)
-            follows = np.where(moved, np.take(self._base_columns, found.base), ALONE)
-            self.follows[column, new - self._known] = np.where(found.repeats, FIXED, follows)
+            self._borrow(column, new, found)
         self._add_amount(column)
+
+    def _borrow(self, column: int, new: np.ndarray, found: donors.Donors) -> None:
+        """A donor lends its ratio to a base, above all to an amount that it equals. One that recurs is lent as is."""
+        lent = self._values[column, found.row]
+        equals = self._bases[: len(self._base_columns), found.row] == _logs(lent)
+        equals[0] = False  # the sum of the counts so far
+        base = np.where(equals.any(axis=0) & (lent != lent.round().clip(0, SMALL)), equals.argmax(axis=0), found.base)
+        moves = self._bases[base, new] - self._bases[base, found.row]
+        moved = (base != donors.NONE) & ~found.repeats & np.isfinite(moves)
+        scaled = lent * np.exp(
+            np.where(_logs(lent) == self._bases[base, found.row], moves, moves.clip(-STRETCH, STRETCH))
+        )
+        if self._whole[column]:
+            scaled = np.maximum(np.floor(scaled + self._rng.uniform(0.001, 0.999, len(new))), 1)
+        self._values[column, new] = np.where(moved, scaled, lent)
+        follows = np.where(moved, np.take(self._base_columns, base), ALONE)
+        self.follows[column, new - self._known] = np.where(found.repeats, FIXED, follows)
 
     def _donors(
         self,
@@ -144,8 +153,10 @@ def _unit(values: np.ndarray) -> float:
 
 
 def _scores(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    scores = np.arcsinh(np.nan_to_num(values) / _unit(values[rows]))
-    return (scores - scores[rows].mean()) / (scores[rows].std() or 1)
+    """Ranks tell close values apart, and logarithms far ones."""
+    logs, ordered = np.arcsinh(np.nan_to_num(values) / _unit(values[rows])), np.sort(values[rows])
+    ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
+    return np.sum([(own - own[rows].mean()) / (own[rows].std() or 1) for own in (logs, ranks)], axis=0)
 
 
 def _most_related(features: np.ndarray, target: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from telemend.data.records import Records
 from telemend.models.base import State
 
 ALONE, FIXED = -1, -2  # a cell has noise of its own, or none; any other number is a column whose noise it takes
-FEW, WIDEST = 12, 0.5  # from n rows, the noise is FEW / n of a column's spread, up to WIDEST
+FEW, WIDEST = 20, 0.5  # from n rows, the noise is (FEW / n)^2 of a column's spread, up to WIDEST
 LEAST_SPREAD = 0.2
 USUAL = 0.2  # the share of a column's amounts that makes a value a setting, such as a TTL of 64
 
@@ -32,7 +32,7 @@ def widened(rows: np.ndarray, follows: np.ndarray, real: int, state: State, rng:
 
     loading = state["loading"]
     own = rng.normal(size=rows.shape) * np.sqrt(np.maximum(1 - loading**2, 0))
-    noise = (own + loading * rng.normal(size=(len(rows), 1))) * state["spread"] * min(FEW / real, WIDEST)
+    noise = (own + loading * rng.normal(size=(len(rows), 1))) * state["spread"] * min((FEW / real) ** 2, WIDEST)
     noise[(follows.T == FIXED) | (rows == state["usual"])] = 0
     leader = np.where(follows.T < 0, np.arange(rows.shape[1]), follows.T)
     while not np.array_equal(leader, further := np.take_along_axis(leader, leader, axis=1)):

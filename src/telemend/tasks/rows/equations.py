@@ -1,6 +1,6 @@
 """Finding the columns that are sums, products or ratios of others in every real row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,13 +13,17 @@ POWERS = (1.0, 2.0, 0.5, -1.0)
 
 @dataclass(frozen=True)
 class Equation:
-    """`target` is `constant` plus the weighted sum of `sources`, or if `is_product`, times their weighted powers."""
+    """`target` is `constant` plus the weighted sum of `sources`, or if `is_product`, times their weighted powers.
+
+    If `is_strict`, the target is blank just where its sources are present and give no value.
+    """
 
     target: int
     sources: list[int]
     weights: list[float]
     constant: float
     is_product: bool
+    is_strict: bool = False
 
     def value(self, rows: np.ndarray) -> np.ndarray:
         """NaN where it is not defined, as for a rate over no time."""
@@ -38,7 +42,10 @@ class Equation:
         slack = rounded[self.target] / 2 + (0 if self.is_product else np.abs(self.weights) @ rounded[self.sources] / 2)
         size = abs(value) if self.is_product else abs(rows[:, self.sources]) @ np.abs(self.weights)
         is_exact = not self.is_product and (steps[[self.target, *self.sources]] == 1).all()
-        return abs(value - rows[:, self.target]) > (0.25 if is_exact else slack + PRECISION * size)
+        wrong = abs(value - rows[:, self.target]) > (0.25 if is_exact else slack + PRECISION * size)
+        if self.is_strict:
+            wrong |= (np.isnan(value) != np.isnan(rows[:, self.target])) & ~np.isnan(rows[:, self.sources].sum(axis=1))
+        return wrong
 
     def solved_for(self, source: int) -> Self:
         weight = self.weights[self.sources.index(source)]
@@ -70,7 +77,8 @@ def find(rows: np.ndarray, numeric: np.ndarray, steps: np.ndarray, rng: np.rando
             return False
         if any(equation.broken(own, steps).any() for own in (sample, rows)):
             return False
-        found[target] = equation
+        strict = replace(equation, is_strict=True)
+        found[target] = equation if strict.broken(rows, steps).any() else strict
         return True
 
     for equation in _sums(sample, varied, steps):

@@ -25,14 +25,16 @@ class Moments:
     @classmethod
     def fit(cls, frame: pl.DataFrame, time: str | None, prefix: str) -> Self:
         columns, firsts = {}, dict[pl.DataType, str]()
-        for column in (own for own in frame if (own.dtype.is_temporal() or own.name == time) and own.count()):
+        for column in (
+            own for own in frame if (own.dtype.is_temporal() or own.name == time) and _physical(own).count()
+        ):
             values, after = _physical(column), firsts.get(column.dtype)
             is_length = column.dtype == pl.Duration
             if not is_length and not column.has_nulls():
                 firsts.setdefault(column.dtype, column.name)
             step = _step((values - _physical(frame[after]) if after else values).drop_nulls())
-            low, high = values.min(), values.max()
-            grain = step if after or is_length else max((high - low) / GRAINS, step)  # type: ignore[operator]
+            low, high = values.drop_nulls().sort().gather([0, -1])
+            grain = step if after or is_length else max((high - low) / GRAINS, step)
             columns[column.name] = {
                 "helper": f"{prefix}number of {column.name}",
                 "after": after,

@@ -56,7 +56,7 @@ class Rules:
 
     def settle(self, rows: np.ndarray, fixed: np.ndarray) -> None:
         """Round, keep within range, and set what categories decide. Columns under the mask `fixed` stay."""
-        for column in np.flatnonzero(~fixed[: self.limits.shape[1]]):
+        for column in np.flatnonzero(~fixed[: self.limits.shape[1]]).tolist():
             rows[:, column] = self._rounded(rows[:, column], column).clip(*self.limits[:2, column])
         for cells, values in self._levels(rows):
             rows[cells] = np.where(np.isnan(rows[cells]) | fixed[cells[1]], rows[cells], values)

@@ -12,6 +12,7 @@ from telemend.data.records import Records
 from telemend.data.surrogates import Surrogates
 from telemend.data.table import Table
 from telemend.data.table_codec import TableCodec
+from telemend.data.table_types import names_owners
 from telemend.models.base import Model
 from telemend.support.errors import InputError, listing, unknown
 from telemend.support.progress import progress
@@ -47,6 +48,7 @@ class Sampler(Learner):
         cls, table: Table, model: Model, rng: np.random.Generator, rows: np.ndarray | None = None
     ) -> tuple[Self, Records]:
         """With the records that the model is to learn from: these `rows`, or else a sample of a long table."""
+        table = _without_owners(table)
         drawn = [*table.features, *filter(None, [table.label])]
         moments = Moments.fit(table.frame.drop(drawn), table.time, HELPER)
         blanks = Blanks.fit(table.frame, HELPER, [*drawn, *moments.columns] if model.draws_holes else [])
@@ -78,7 +80,7 @@ class Sampler(Learner):
             rows = self._valid(model, asked, min(size, n - first), rng)
             columns = (pair for pair in zip(codec.types, rows.T, strict=True) if pair[0] not in given)
             parts.append(codec.levels.clear(len(rows)).with_columns(codec.decode(*own, rng) for own in columns))
-        return pl.concat(parts).with_columns(own.new_from_index(0, n) for own in fixed if own.name in given)
+        return pl.concat(parts).with_columns(own.new_from_index(0, n) for own in fixed)
 
     def finished(self, frame: pl.DataFrame, given: Container[str], rng: np.random.Generator) -> pl.DataFrame:
         """With identifiers, times and blanks."""
@@ -97,6 +99,10 @@ class Sampler(Learner):
         """The given values in their columns' dtypes, and with them that those cells are not blank."""
         codec, fixed = self.codec, {}
         for name, value in given.items():
+            if name in self.surrogates:
+                raise InputError(
+                    f"{name!r} holds identifiers or text, which are made up; make it categorical to give it"
+                )
             if name not in codec.types or name in self._helpers:
                 raise unknown("number or category column to fix", name, set(codec.types) - self._helpers)
             fixed[name] = given_value(codec.levels[name].drop_nulls(), codec.types[name], value).head(1)
@@ -134,6 +140,12 @@ class Sampler(Learner):
                 lacking |= ~blank & np.isnan(rows[:, names.index(name)])
                 rows[blank, names.index(name)] = np.nan
         return lacking
+
+
+def _without_owners(table: Table) -> Table:
+    other, inferred = table.with_frame(table.frame), (name for name in table.features if name not in table.typed)
+    other.types = table.types | {name: "id" for name in inferred if names_owners(table.frame[name])}
+    return other
 
 
 def _extended(table: Table, blanks: Blanks, moments: Moments) -> Table:
