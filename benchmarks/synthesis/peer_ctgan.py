@@ -78,12 +78,12 @@ def compare(rows: np.ndarray, discrete: list[int], seed: int, given: argparse.Na
     varies = np.ptp(train, axis=0) > 0
     train, unseen, categories = train[:, varies], unseen[:, varies], np.isin(np.flatnonzero(varies), discrete)
     discrete, found = np.flatnonzero(categories).tolist(), {}
+    ours(None, train[:200], discrete, seed)  # loads modules and compiled code
     for name in given.models:
         model = getattr(tm.models, name)
         found[f"{name}, package"] = theirs(given.python, name, given.epochs, train, discrete, seed)
         found[f"{name}, ours"] = ours(model(epochs=given.epochs), train, discrete, seed)
         found[f"{name}, ours as published"] = ours(model.published(epochs=given.epochs), train, discrete, seed)
-    ours(None, train[:200], discrete, seed)  # loads its compiled code
     found["auto"] = ours(None, train, discrete, seed)
     return [
         {

@@ -21,7 +21,7 @@ class Block(nn.Module):
         """With the `memory` of earlier keys and values, it takes one position, and writes that into the last slot."""
         parts = self.attend(self.first(values)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         if memory is None:
-            mixed = scaled_dot_product_attention(*parts, is_causal=True)
+            mixed = scaled_dot_product_attention(parts[0], parts[1], parts[2], is_causal=True)
         else:
             memory[:, :, :, -1:] = parts[1:]
             mixed = scaled_dot_product_attention(parts[0], *memory)

@@ -6,7 +6,9 @@ import numpy as np
 
 CLOSE = 0.05  # a distance that counts as a match: in normal scores, so 2% of the rows on either side at the median
 MISMATCH = 10.0  # the distance between two categories
-POOL, FEWEST, MOVES = 8192, 20, 12
+POOL, POOLS, POOL_CELLS = 8192, 32, 4_000_000  # rows in a pool; the most pools, and cells in all
+ENOUGH, FEWEST = 300, 20  # rows to resample from
+MOVES, REDRAWN = 20, 0.2
 
 
 def nearest(distances: np.ndarray) -> np.ndarray:
@@ -24,23 +26,32 @@ def conditioned(
 ) -> np.ndarray:
     """`n` rows at next to no `distance`, from a generator that turns `size` standard normal numbers into a row.
 
-    They come from a pool of draws if enough of it matches. If not, the nearest are resampled, and their noise takes
-    Crank-Nicolson steps, which keep it standard normal. A step stands if its row matches or is no further off, so
-    copies part, and rows that did not match draw closer.
+    They come from pools of draws if enough of those match. If not, the nearest are resampled, and their noise is moved
+    in ways that keep it standard normal: by turns, a Crank-Nicolson step and a new draw of a few of its numbers. A move
+    stands if its row matches or is no further off, so copies part, and rows that did not match draw closer.
     """
-    noise = rng.standard_normal((max(POOL, n), size), np.float32)
-    rows = draw(noise)
-    distances = distance(rows)
-    chosen = nearest(distances)
-    if len(chosen) >= n and distances[chosen].max() <= CLOSE:
-        return rows[chosen[:n]]
-    chosen = np.resize(rng.permutation(chosen), n)
+    kept: list[tuple[np.ndarray, ...]] = []
+    for pools in range(1, POOLS + 1):
+        noise = rng.standard_normal((max(POOL, n), size), np.float32)
+        rows = draw(noise)
+        distances = distance(rows)
+        kept.append(tuple(own[nearest(distances)] for own in (noise, rows, distances)))
+        matches = sum((own[-1] <= CLOSE).sum() for own in kept)
+        if matches >= min(n, ENOUGH) or pools * rows.size >= POOL_CELLS:
+            break
+    noise, rows, distances = map(np.concatenate, zip(*kept, strict=True))
+    if matches >= n:
+        return rows[distances <= CLOSE][:n]
+    chosen = np.resize(rng.permutation(nearest(distances)), n)
     noise, rows, distances, step = noise[chosen], rows[chosen], distances[chosen], 0.5
-    for _ in range(MOVES):
-        moved = (1 - step**2) ** 0.5 * noise + step * rng.standard_normal(noise.shape, np.float32)
+    for move in range(MOVES):
+        fresh = rng.standard_normal(noise.shape, np.float32)
+        few = rng.random(noise.shape, np.float32) < REDRAWN
+        moved = np.where(few, fresh, noise) if move % 2 else (1 - step**2) ** 0.5 * noise + step * fresh
         new = draw(moved)
         found = distance(new)
         stands = found <= np.maximum(distances, CLOSE)
         noise[stands], rows[stands], distances[stands] = moved[stands], new[stands], found[stands]
-        step = min(step * float(np.exp(2 * (stands.mean() - 0.4))), 1)
+        if not move % 2:
+            step = min(step * float(np.exp(2 * (stands.mean() - 0.4))), 1)
     return rows

@@ -15,7 +15,7 @@ from telemend.models.table.generator import Generator
 from telemend.models.table.margins import Margin, packed, scores, unpacked
 from telemend.support.run import Run
 
-FAMILIES = tuple(pv.BicopFamily.__members__)
+FAMILIES = tuple(family.name for family in pv.families.all)
 PILOT = 50  # rows of the first fit under a deadline
 TIED = 0.005  # a column with a point mass of this share is discrete
 
@@ -74,7 +74,7 @@ class Vine(Generator):
     def _select(self, ranks: np.ndarray, types: list[str], run: Run) -> pv.Vinecop:
         """A fit cannot be interrupted, so under a deadline it is repeated on more rows while there is time."""
         controls = pv.FitControlsVinecop(
-            family_set=[pv.BicopFamily[name] for name in self.families],
+            family_set=[getattr(pv.BicopFamily, name) for name in self.families],
             trunc_lvl=self.trees or len(types),
             threshold=self.threshold,
         )
