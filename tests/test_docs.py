@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [str(page.relative_to(ROOT)) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
-PAGES = [page for page in PAGES if "```python" in (ROOT / page).read_text("utf-8")]
+GUIDES = "metrics series-models traces tables vae logs synthesis generators synthesis-evaluation"
+PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ class Records:
         sizes: How many codes a discrete column has; 0 for a numeric one. Ordinal codes are in order. Categorical ones
             go by frequency, and the last stands for every rare or unseen level, so training may have none of it.
         groups: In training, a number for each row's entity, if the rows of one are to be held out together.
+        sources: For a fused table or one with text, the name of each column's source; otherwise empty.
     """
 
     values: np.ndarray
@@ -23,6 +24,7 @@ class Records:
     kinds: tuple[str, ...]
     sizes: tuple[int, ...]
     groups: np.ndarray | None = None
+    sources: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
