@@ -8,6 +8,7 @@ import polars as pl
 
 from telemend.data import restore
 from telemend.data.columns import NUMERIC, is_nameable
+from telemend.data.fusion.columns import fused_columns
 from telemend.data.records import Records
 from telemend.data.table import Table
 from telemend.support.errors import InputError, listing, warn
@@ -16,6 +17,7 @@ MOST_COLUMNS = 2000
 ALL_LEVELS, MOST_LEVELS = 64, 256  # past the first, only levels that recur get a code
 MOST_DRAWN = 20_000
 LARGEST = 1e150  # its square is still finite
+FIELDS = "(fields)"  # the source of the columns that have no other
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,11 @@ class TableCodec:
             if name in frame.columns and frame[name].count():
                 values[:, index] = self.codes(frame[name]) if name in self.coded else self._numbers(frame[name])
         sizes = (self.coded.get(name, 0) + (kind == "categorical") for name, kind in self.types.items())
-        return Records(values, tuple(self.types), tuple(self.types.values()), tuple(sizes))
+        return Records(values, tuple(self.types), tuple(self.types.values()), tuple(sizes), sources=self._sources())
+
+    def _sources(self) -> tuple[str, ...]:
+        fused = fused_columns(self.levels.columns)
+        return tuple(fused[name].source if name in fused else FIELDS for name in self.types) if fused else ()
 
     def decode(self, name: str, values: np.ndarray, rng: np.random.Generator | None = None) -> pl.Series:
         """In the column's dtype and within its range. With `rng`, the code for rare levels becomes one of them."""
