@@ -158,7 +158,7 @@ class Composer:
         return names
 
     def _arguments(self, walked: Walked, guides: np.ndarray, streams: np.ndarray) -> dict[str, pl.Series]:
-        disguise, places, numbers = self.disguise, pl.Series(walked.places), {}
+        disguise, places, numbers = self.disguise, pl.Series(walked.places), dict[str, pl.Series]()
         sources = {name: self._sources(name, places, guides, streams) for name in self.constants}
         for family, scope in disguise.scopes.items():
             names = [name for name, own in disguise.families.items() if own == family]
