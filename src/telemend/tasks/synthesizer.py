@@ -38,6 +38,8 @@ class Synthesizer(Task):
     def sample(self, n: int, given: Mapping[str, Any] | None = None, seed: int | None = None) -> Any:
         """Exactly `n` rows. A Series shares them evenly among its entities, each starting when its training data did.
 
+        Events that were fitted with `by` give `n` whole sequences instead, and `given` fixes their label.
+
         Args:
             given: One value each for columns that are to keep it, or for a Series' `by` column.
             seed: For another sample than that of the Synthesizer's own seed.

@@ -75,15 +75,9 @@ class Composer:
         situations = seams.situations(layout, recorded, disguise)
         taught = _with_breaks(codes, bounds, len(vocabulary), groups, situations, broken)
 
+        private = [events.by, *(own.name for own in disguise.plain if own.dtype == pl.String)]
         composer = cls(
-            pl.DataFrame(
-                _as_text(
-                    column.clear(),
-                    column.name in (events.by, *disguise.families)
-                    or (column.name == events.event and vocabulary.mined),
-                )
-                for column in events.frame
-            ),
+            pl.DataFrame(_as_text(column.clear(), column.name in private) for column in events.frame),
             [column.name for column in events.frame if column.dtype == pl.Categorical],
             {role: getattr(events, role) for role in (*Events.roles, "thread", "time_unit")} | {"types": events._given},
             vocabulary,
