@@ -5,8 +5,8 @@
     python benchmarks/sessions_detect.py traces TRACE.parquet ...
     python benchmarks/sessions_detect.py scale 1000000 10000000
 
-`sessions` learns from ADFA-LD's training folder, or a quarter of the normal sessions; and again from the test sessions
-themselves, anomalies included. `lines` learns from the normal lines of a labelled log's first half, and again from
+`sessions` learns from a quarter of the normal sessions, from the test sessions themselves, and from ADFA-LD's training
+folder. `lines` learns from the normal lines of a labelled log's first half, and again from
 the whole log. `traces` (columns ts_ns, cpu, tid and event) learns from four fifths of a trace, and plants faults in
 the rest: once its last fifth, and once every fifth stretch.
 """
@@ -62,14 +62,15 @@ def baselines(train: tm.Events, test: tm.Events) -> Iterator[tuple[str, np.ndarr
 def sessions(path: str) -> Iterator[dict]:
     events = tm.read(path)
     frame = events.frame.with_columns(id=pl.col(events.by).rank("dense"), event=pl.col(events.event).cast(pl.Int64))
-    if "natural" in frame.columns:
-        frame = frame.filter("natural")
-        chosen = (frame["label"] == 0).to_numpy() & (np.random.default_rng(0).random(len(events))[frame["id"]] < 0.25)
-    else:
-        chosen = events.origin.lines["file"].cast(pl.String).str.contains("Training").to_numpy()
-    normal, test = (tm.Events(frame.filter(rows).select("id", "event"), by="id") for rows in (chosen, ~chosen))
-    truth = frame.filter(~chosen).group_by("id").agg(pl.max("label")).sort("id")["label"].to_numpy() == 1
-    for name, train in {"normal": normal, "itself": test}.items():
+    frame = frame.filter("natural") if "natural" in frame.columns else frame
+    quarter = (frame["label"] == 0).to_numpy() & (np.random.default_rng(0).random(len(events))[frame["id"]] < 0.25)
+    splits = {"normal": (quarter, ~quarter), "itself": (~quarter, ~quarter)}
+    if (folder := events.origin.lines["file"].cast(pl.String).str.contains("Training").to_numpy()).any():
+        splits["training folder"] = folder, ~folder
+    for name, masks in splits.items():
+        train, test = (tm.Events(frame.filter(rows).select("id", "event"), by="id") for rows in masks)
+        train = test if name == "itself" else train
+        truth = frame.filter(masks[1]).group_by("id").agg(pl.max("label")).sort("id")["label"].to_numpy() == 1
         row = {"data": Path(path).name, "learned from": name}
         for model in MODELS:
             began = time.process_time()

@@ -7,7 +7,7 @@ from numba import njit
 
 Ints = np.ndarray
 DISCOUNT = 0.9
-LISTED = 6  # of a state's edges, so many are found by walking its list, and the rest by hashing
+LISTED = 6  # of a state's edges, this many are found by walking its list, and the rest by hashing
 
 
 class Automaton(NamedTuple):
