@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from telemend import models as models
     from telemend import report as report
     from telemend.data.events import Events as Events
+    from telemend.data.fusion.fusing import fuse as fuse
     from telemend.data.series import Series as Series
     from telemend.data.table import Table as Table
     from telemend.data.vectors import vectors as vectors
@@ -31,6 +32,7 @@ _HOMES = {
     "Events": "data.events",
     "Table": "data.table",
     "vectors": "data.vectors",
+    "fuse": "data.fusion.fusing",
     "read": "formats",
     "write": "formats",
     "InputError": "support.errors",

@@ -1,13 +1,19 @@
 """Rows of mixed types, such as network flows."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
-from telemend.data.columns import DISCRETE, NUMERIC, column_kinds
+import numpy as np
+import polars as pl
+
+from telemend.data.columns import DISCRETE, NUMERIC, column_kinds, infer_kind
 from telemend.data.frames import to_frame
+from telemend.data.fusion.columns import LINES, Column, fused_columns
+from telemend.data.fusion.trail import Trail
 from telemend.data.origin import Origin
 from telemend.data.shape import Shape
 from telemend.data.table_types import table_kind
+from telemend.support.errors import InputError
 
 
 class Table(Shape):
@@ -24,6 +30,7 @@ class Table(Shape):
     """
 
     shape = "table"
+    trail: Trail | None = None
 
     def __init__(
         self,
@@ -42,9 +49,45 @@ class Table(Shape):
         names, given = self._check_roles(), types or {}
         self.typed = frozenset(given)  # the columns whose type was not inferred
         column_kinds(self.frame.head(0), names, given)
-        self.types = {name: given.get(name) or table_kind(self.frame[name]) for name in names}
+        fused = fused_columns(names)
+        self.types = {name: given.get(name) or _kind(self.frame[name], fused.get(name)) for name in names}
 
     @property
     def features(self) -> list[str]:
         """The columns that models see."""
         return [name for name, kind in self.types.items() if kind in NUMERIC + DISCRETE]
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The source of each column of a fused table; empty for any other."""
+        return {name: column.source for name, column in fused_columns(self.types).items()}
+
+    def raw(self, row: int) -> dict[str, pl.DataFrame]:
+        """Each source's records behind a row of a fused table."""
+        if self.trail is None:
+            raise InputError(
+                "only a table that `fuse` has just made holds its records; "
+                "fuse the sources again, or see the `lines` columns for their places in the files"
+            )
+        if not -len(self) <= row < len(self):
+            raise InputError(f"there is no row {row}; the table has {len(self):,}")
+        return self.trail.records(row)
+
+    def take(self, rows: np.ndarray) -> Self:
+        part = super().take(rows)
+        part.trail = self.trail and self.trail.take(rows)
+        return part
+
+    def with_frame(self, frame: pl.DataFrame) -> Self:
+        other = super().with_frame(frame)
+        other.trail = None
+        return other
+
+
+def _kind(column: pl.Series, fused: Column | None) -> str:
+    """A fused column's name says what it is, whatever words its field and value hold."""
+    if fused == (fused and fused.source, LINES, None, None):
+        return "text"
+    if fused is None or not (column.dtype.is_numeric() or column.dtype == pl.Null):
+        return table_kind(column)
+    return "count" if fused.statistic in (None, "distinct") else infer_kind(column.cast(pl.Float64))

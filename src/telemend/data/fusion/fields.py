@@ -1,0 +1,70 @@
+"""What each column of a source is, for fusing. Names count for more than values, which change from day to day."""
+
+import polars as pl
+
+from telemend.data.columns import DISCRETE, NUMERIC, infer_kind, is_nameable
+from telemend.data.events import Events
+from telemend.data.series import Series
+from telemend.data.shape import Shape
+from telemend.data.table import Table
+from telemend.data.table_types import table_kind, words_of
+from telemend.data.times import looks_like_times
+
+EVENT, CATEGORY, IDENTIFIER, NUMBER, AMOUNT, METRIC = "event", "category", "identifier", "number", "amount", "metric"
+SAMPLE_ROWS, FEWEST_UNIQUE = 2000, 50
+_AMOUNTS = "byte bytes octets packets pkts size len length count cnt num rows amount cost errors retries tokens"
+_RATIOS = {"mean", "avg", "std", "var", "min", "max", "rate", "ratio", "per", "s"}
+_VERDICTS = {"label", "labels", "detailedlabel", "attack", "class", "outcome", "attempted"}
+
+
+def fields_of(data: Shape) -> dict[str, str]:
+    """The columns that give figures, and the kind of each."""
+    roles, given = {getattr(data, role) for role in data.roles}, _given(data)
+    fields = {data.event: EVENT} if isinstance(data, Events) else {}
+    for column in data.frame:
+        if column.name not in roles and (kind := _kind(column, given.get(column.name), data)):
+            fields[column.name] = kind
+    return fields
+
+
+def _given(data: Shape) -> dict[str, str]:
+    if isinstance(data, Events):
+        return data._given | ({data.thread: "id"} if data.thread else {})
+    if isinstance(data, Table):
+        return {name: data.types[name] for name in data.typed}
+    numbers = {name: kind for name, kind in data.types.items() if data.frame[name].dtype.is_numeric()}
+    return {name: kind for name, kind in data.types.items() if kind != infer_kind(data.frame[name])} | numbers
+
+
+def _kind(column: pl.Series, given: str | None, data: Shape) -> str | None:
+    words = set(words_of(column.name))
+    if column.dtype == pl.Duration:
+        return METRIC if isinstance(data, Series) else NUMBER
+    if not is_nameable(column.dtype) or column.dtype.is_temporal() or column.dtype in (pl.Null, pl.Object):
+        return None
+    kind = given or _inferred(column)
+    if kind in NUMERIC:
+        is_amount = words.intersection(_AMOUNTS.split()) and not words & _RATIOS
+        return METRIC if isinstance(data, Series) else AMOUNT if is_amount else NUMBER
+    if kind in DISCRETE:
+        return CATEGORY
+    # Even the number of values in a second label would give the answer away.
+    return None if kind is None or words & _VERDICTS else IDENTIFIER
+
+
+def _inferred(column: pl.Series) -> str | None:
+    sample = column.gather_every(len(column) // SAMPLE_ROWS + 1).drop_nulls()
+    by_name = table_kind(sample.clear())
+    if column.dtype.is_numeric():
+        kind = table_kind(sample)
+        if "id" in (kind, by_name) or kind == by_name == "categorical":
+            return kind
+        return "real"
+    if column.dtype not in (pl.String, pl.Categorical) or by_name != "categorical":
+        return by_name
+    text = sample.cast(pl.String)
+    if looks_like_times(text):
+        return None
+    are_addresses = len(text) and table_kind(pl.concat([text.head(20)] * 2)) == "id"
+    are_unique = len(text) >= FEWEST_UNIQUE and text.is_unique().mean() > 0.9  # type: ignore[operator]
+    return "id" if are_addresses or are_unique else "categorical"
