@@ -30,15 +30,25 @@ class Perceptron(nn.Module):
 class Autoencoder(nn.Module):
     """q(z | shown cells, condition) and p(cells | z, condition). The condition is some of the row's own cells."""
 
-    def __init__(self, likelihoods: Likelihoods, latents: Latents, widths: Sequence[int], conditional: bool) -> None:
+    def __init__(
+        self,
+        likelihoods: Likelihoods,
+        latents: Latents,
+        widths: Sequence[int],
+        conditional: bool,
+        encoder: nn.Module | None = None,
+    ) -> None:
         super().__init__()
         self.likelihoods, self.latents = likelihoods, latents
-        self.encoder = Perceptron(likelihoods.inputs, widths, latents.width)
+        self.encoder = encoder or Perceptron(likelihoods.inputs, widths, latents.width)
         self.decoder = Perceptron(latents.code_size, widths[::-1], likelihoods.outputs)
         self.splits = [widths[0], widths[-1]] if widths else [latents.width, likelihoods.outputs]
         self.conditioner = Perceptron(likelihoods.inputs, widths[:1], sum(self.splits)) if conditional else None
 
-    def condition(self, cells: Cells, given: Tensor) -> Sequence[Tensor | None]:
+    def study(self, cells: Cells) -> None:
+        """Before training, take what needs no gradient from some of its rows."""
+
+    def condition(self, cells: Cells, given: Tensor, shown: Tensor) -> Sequence[Tensor | None]:
         """What the given cells add to the encoder, and to the decoder."""
         if self.conditioner is None:
             return None, None
@@ -52,7 +62,7 @@ class Autoencoder(nn.Module):
 
     def terms(self, cells: Cells, given: Tensor, shown: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
         """Of the evidence lower bound, from one draw: each cell's log-likelihood, and each row's KL divergence."""
-        to_encoder, to_decoder = self.condition(cells, given)
+        to_encoder, to_decoder = self.condition(cells, given, shown)
         point, divergence = self.latents.relaxed(self.encode(cells, shown, to_encoder), temperature)
         return self.likelihoods.log_prob(self.decode(point, to_decoder), cells), divergence
 
@@ -62,7 +72,7 @@ class Belief:
 
     def __init__(self, network: Autoencoder, cells: Cells, given: Tensor) -> None:
         self.network, self.latents, self.cells, self.given = network, network.latents, cells, given
-        to_encoder, self.context = network.condition(cells, given)
+        to_encoder, self.context = network.condition(cells, given, cells.seen)
         self.posterior, self.evidence = network.encode(cells, cells.seen, to_encoder), cells.seen & ~given
         self.blank = ~self.evidence.any(dim=1)
 

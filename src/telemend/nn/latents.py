@@ -35,6 +35,10 @@ class Block(nn.Module):
     def log_posterior(self, posterior: Tensor, point: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def product(self, posteriors: Tensor, heard: Tensor) -> Tensor:
+        """The product of those posteriors, along the first axis, for which `heard` is 1 rather than 0."""
+        return (posteriors * heard).sum(0)
+
     def draw_prior(self, uniform: Tensor) -> Tensor:
         return self.draw(uniform.new_zeros(self.width), uniform)
 
@@ -72,6 +76,9 @@ class Gaussian(Block):
 
     def log_posterior(self, posterior: Tensor, point: Tensor) -> Tensor:
         return _log_normal(point, *_moments(posterior))
+
+    def product(self, posteriors: Tensor, heard: Tensor) -> Tensor:
+        return _normal_product(posteriors, heard)
 
     def position(self, posterior: Tensor) -> Tensor:
         return _moments(posterior)[0]
@@ -200,6 +207,10 @@ class GumbelMixture(Block):
         (normal, logits), (place, chosen) = self._split(posterior), self._split(point)
         return self.choice.log_posterior(logits, chosen) + _log_normal(place, *_moments(normal + self.shift(chosen)))
 
+    def product(self, posteriors: Tensor, heard: Tensor) -> Tensor:
+        normal, logits = self._split(posteriors)
+        return torch.cat([_normal_product(normal, heard), self.choice.product(logits, heard)], dim=-1)
+
     def draw_prior(self, uniform: Tensor) -> Tensor:
         noise, picks = self._split(uniform)
         chosen = self.choice.draw_prior(picks)
@@ -254,6 +265,10 @@ class Dirichlet(Block):
         own = self._concentration(posterior).double()
         return ((own * self._log_shares(point.double()) - own.lgamma()).sum(-1) + own.sum(-1).lgamma()).to(point)
 
+    def product(self, posteriors: Tensor, heard: Tensor) -> Tensor:
+        """Concentrations add up, as counts of evidence do."""
+        return (posteriors.clamp(-30, 8).exp() * heard).sum(0).log()
+
     def code(self, point: Tensor) -> Tensor:
         return self._log_shares(point).exp()
 
@@ -307,6 +322,9 @@ class Latents(Block):
         pairs = zip(self._posteriors(posterior), self._points(point), strict=True)
         return torch.stack([block.log_posterior(own, place) for (block, own), (_, place) in pairs]).sum(0)
 
+    def product(self, posteriors: Tensor, heard: Tensor) -> Tensor:
+        return torch.cat([block.product(own, heard) for block, own in self._posteriors(posteriors)], dim=-1)
+
     def draw_prior(self, uniform: Tensor) -> Tensor:
         return torch.cat([block.draw_prior(own) for block, own in self._points(uniform)], dim=-1)
 
@@ -331,6 +349,13 @@ class Latents(Block):
 def _moments(posterior: Tensor) -> tuple[Tensor, Tensor]:
     mean, log_spread = posterior.chunk(2, dim=-1)
     return mean, log_spread.clamp(-7, 3)
+
+
+def _normal_product(posteriors: Tensor, heard: Tensor) -> Tensor:
+    means, log_spreads = _moments(posteriors)
+    precisions = (-2 * log_spreads).exp() * heard
+    total = precisions.sum(0)
+    return torch.cat([(precisions * means).sum(0) / total, -total.log() / 2], dim=-1)
 
 
 def _shaken(mean: Tensor, log_spread: Tensor) -> Tensor:

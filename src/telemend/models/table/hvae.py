@@ -10,10 +10,12 @@ from torch import Tensor
 
 from telemend.data.records import Records
 from telemend.models.base import State
-from telemend.models.table import vae_scores
+from telemend.models.table import source_plan, source_scores, vae_scores
 from telemend.models.table.vae import VAE
 from telemend.nn.autoencoder import Autoencoder
-from telemend.nn.likelihoods import Cells
+from telemend.nn.experts import SourcedAutoencoder
+from telemend.nn.latents import Latents
+from telemend.nn.likelihoods import Cells, Likelihoods
 from telemend.support.errors import unknown
 from telemend.support.run import Run
 
@@ -70,14 +72,33 @@ class HVAE(VAE):
 
     def _plan(self, records: Records, job: str) -> dict[str, Any]:
         plan = {name: options[JOBS.index(job)] for name, options in PLANS.items()} | self._chosen("hide")
-        return plan if plan["hide"] else plan | {"shown": 1}
+        plan = plan if plan["hide"] else plan | {"shown": 1}
+        return plan | source_plan.plan(records) if records.sources else plan
+
+    @property
+    def _sources(self) -> np.ndarray | None:
+        """The number of each column's source."""
+        return self.state.get("sources")
+
+    def _build(self, likelihoods: Likelihoods, latents: Latents) -> Autoencoder:
+        if self._sources is None:
+            return super()._build(likelihoods, latents)
+        return SourcedAutoencoder(likelihoods, latents, self.widths, self._sources, bool(self.state["hidden"]))
+
+    def _trial_holes(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        holes = super()._trial_holes(shape, rng)
+        return holes if self._sources is None else source_plan.trial_holes(holes, self._sources, rng)
 
     def _terms(self, network: Autoencoder, cells: Cells, temperature: float) -> tuple[Tensor, Tensor, Tensor]:
         """The log-likelihood of the shown cells and of the hidden ones, and the KL divergence."""
         seen, hide, (kind, share) = cells.seen, float(self.state["hide"]), torch.rand(2, len(cells), 1)
         rate = torch.where(kind < (SPARSE if hide else 0), share.sqrt(), 2 * hide * share)
         shown = seen & (torch.rand(seen.shape) >= rate).to(seen)
+        if self._sources is not None:
+            shown = shown & source_plan.kept(len(cells), self._sources).to(seen)
         log_cells, divergence = network.terms(cells, torch.zeros_like(seen), shown, temperature)
+        if self._sources is not None:
+            log_cells = log_cells * torch.tensor(self.state["balance"]).to(log_cells)
         return (log_cells * shown).sum(dim=1), (log_cells * (seen & ~shown)).sum(dim=1), divergence
 
     def _objective(self, network: Autoencoder, cells: Cells, temperature: float) -> tuple[Tensor, Tensor]:
@@ -85,16 +106,26 @@ class HVAE(VAE):
         return float(self.state["shown"]) * shown + float(self.state["hidden"]) * hidden, divergence
 
     def _trial_loss(self, network: Autoencoder, cells: Cells) -> Tensor:
+        network.eval()
         if self.state["shown"] < self.state["hidden"]:  # a filler is only as good as its guesses at hidden cells
             return -self._terms(network, cells, self.temperature)[1].mean()
         return super()._trial_loss(network, cells)
 
     def learn_table(self, records: Records, run: Run) -> State:
-        self.state = super().learn_table(records, run)
+        self.state, trained, held = self._learn(records, run)
+        if (sources := self._sources) is not None:
+            old, new = (source_scores.views(self._beliefs, own.values[:REFERENCE], sources) for own in (trained, held))
+            return self.state | source_scores.norms(old, new, sources)
         usual = records.values[run.rng().permutation(len(records))[:REFERENCE]]
         return self.state | vae_scores.norms(vae_scores.surprises(self._beliefs, usual))
 
     def judge(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
+        if (sources := self._sources) is not None:
+            views = source_scores.views(self._beliefs, records.values, sources)
+            scores, blame = source_scores.judged(views, self.state, sources)
+            if self.score == "bound":
+                scores = vae_scores.bound(vae_scores.surprises(self._beliefs, records.values))
+            return scores, blame
         found = vae_scores.surprises(self._beliefs, records.values)
         scores = vae_scores.bound(found) if self.score == "bound" else vae_scores.ranked(found, self.state)
         return scores, vae_scores.blame(found, self.state)

@@ -25,6 +25,7 @@ from telemend.support.run import Run
 MOST_ROWS = 100_000  # to train on
 FEWEST_STEPS = 200
 HELD_OUT = 500  # rows at most: a tenth, or up to a quarter of a small table
+STUDIED = 4000  # rows
 TRIALS = 1000  # held-out rows in a check, repeated with other masks if there are fewer
 CHUNK = 2**21  # numbers in a layer's output at once
 
@@ -124,6 +125,10 @@ class VAE(Model):
         return rng.random(shape) < 0.2
 
     def learn_table(self, records: Records, run: Run) -> State:
+        return self._learn(records, run)[0]
+
+    def _learn(self, records: Records, run: Run) -> tuple[State, Records, Records]:
+        """With the rows that it trained on and those that it held out, both shuffled."""
         rng = run.rng()
         wanted = min(max(len(records) // 10, min(len(records) // 4, 20)), HELD_OUT) if self.validate else 0
         # The rows of a group count for little more than one, so groups need a larger share.
@@ -136,21 +141,24 @@ class VAE(Model):
         with training.seeded(run.seed):
             network = self._new_network()
             cells = network.likelihoods.cells(records.values)
+            network.study(cells[held : held + STUDIED])
             self._train(network, cells[held:], cells[:held], run.part(0.85))
         self._settle(network.requires_grad_(False), cells, rng)
         self.state |= training.arrays(network)
         trial = records[:held][np.tile(np.arange(held), 4)]
         hidden = self._trial_holes(trial.values.shape, rng)
-        return self.state | vae_holes.calibration(self._holes(trial.hiding(hidden)), trial.values, rng)
+        calibration = vae_holes.calibration(self._holes(trial.hiding(hidden)), trial.values, rng)
+        return self.state | calibration, records[held:], records[:held]
 
     def _train(self, network: Autoencoder, cells: Cells, held: Cells, run: Run) -> None:
         steps = self.iterations or int(np.clip(self.state["pace"] * len(cells), FEWEST_STEPS, self.state["most_steps"]))
+        size = min(self.batch, 8 * len(cells), int(self.state.get("most_batch", self.batch)))
         weight, done = float(self.state["kl_weight"]), 0.0
         trial = held[torch.arange(TRIALS) % len(held)] if len(held) else held
         keeper = Keeper(network, lambda own: self._trial_loss(own, trial), run.seed) if len(held) else None
 
         def backward() -> None:
-            batch = cells[torch.randint(len(cells), (min(self.batch, 8 * len(cells)),))]
+            batch = cells[torch.randint(len(cells), (size,))]
             reconstruction, divergence = self._objective(network, batch, max(1 - 2 * done, self.temperature))
             warm = min(done / self.warmup, 1) if self.warmup else 1
             (warm * weight * divergence - reconstruction).mean().backward()
@@ -220,8 +228,10 @@ class VAE(Model):
 
     def _new_network(self) -> Autoencoder:
         latents = Latents(self.latents or {self.block: int(self.state["size"])}, int(self.state["clusters"]))
-        network = Autoencoder(Likelihoods(self.likelihoods, self.state), latents, self.widths, self.conditional)
-        return network.to(training.pick_device(self.device))
+        return self._build(Likelihoods(self.likelihoods, self.state), latents).to(training.pick_device(self.device))
+
+    def _build(self, likelihoods: Likelihoods, latents: Latents) -> Autoencoder:
+        return Autoencoder(likelihoods, latents, self.widths, self.conditional)
 
     @cached_property
     def _network(self) -> Autoencoder:

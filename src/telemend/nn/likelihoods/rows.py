@@ -71,6 +71,16 @@ class Likelihoods(nn.Module):
                 state[f"likelihoods.{number}.{name}"] = _side_by_side([facts[name] for facts in studied])
         return cls(family, state)
 
+    @property
+    def readers(self) -> np.ndarray:
+        """The column of each of the `inputs`."""
+        return np.concatenate([np.tile(own, part.inputs) for part, own in zip(self.parts, self.columns, strict=True)])
+
+    @property
+    def writers(self) -> np.ndarray:
+        """The column of each of the `outputs`."""
+        return np.concatenate([np.tile(own, part.outputs) for part, own in zip(self.parts, self.columns, strict=True)])
+
     def cells(self, values: np.ndarray) -> Cells:
         device = self.order.device
         targets = [
