@@ -46,7 +46,7 @@ numpy.save(path, made.to_numpy(float))
 def attacks(data: Path) -> tuple[np.ndarray, list[int]]:
     """Rows of whole numbers, and which columns are categories."""
     table = tm.vectors(tm.read(data / "sessions/ADFA-LD.tar.xz"))
-    return table.frame[table.features].to_numpy()[anomalous(table.frame[table.label])], []
+    return table.frame[table.features].to_numpy()[anomalous(table.frame[table.label]) == 1], []
 
 
 def adults(data: Path) -> tuple[np.ndarray, list[int]]:

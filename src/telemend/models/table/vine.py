@@ -15,7 +15,7 @@ from telemend.models.table.generator import Generator
 from telemend.models.table.margins import Margin, packed, scores, unpacked
 from telemend.support.run import Run
 
-FAMILIES = tuple(family.name for family in pv.families.all)
+FAMILIES = tuple(pv.BicopFamily.__members__)  # type: ignore[attr-defined]
 PILOT = 50  # rows of the first fit under a deadline
 TIED = 0.005  # a column with a point mass of this share is discrete
 
