@@ -10,6 +10,7 @@ import polars.selectors as cs
 
 from telemend.data.events import Events
 from telemend.data.frames import to_frame
+from telemend.data.fusion.trail import Trail
 from telemend.data.origin import Origin
 from telemend.data.shape import Shape
 from telemend.data.vectors import Counts
@@ -152,6 +153,11 @@ def _events_in(data: Any) -> Events | None:
 def _protect(path: PathLike, *holders: Any) -> None:
     target = Path(path).expanduser().resolve()
     origins = [origin for holder in holders if isinstance(origin := getattr(holder, "origin", None), Origin)]
-    sources = (Path(file).resolve() for origin in origins for file in origin.files)
+    trails = [trail for holder in holders if isinstance(trail := getattr(holder, "trail", None), Trail)]
+    sources = (
+        Path(file).resolve()
+        for files in [own.files for own in origins] + [own.files for own in trails]
+        for file in files
+    )
     if target.exists() and any(target in file.parents or (file.exists() and file.samefile(target)) for file in sources):
         raise InputError(f"{path}: the data was read from this file or folder; choose another name for the output")

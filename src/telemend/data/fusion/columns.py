@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-TIME, ENTITY = "time", "entity"
+TIME, ENTITY, LABEL = "time", "entity", "label"
 RECORDS, LINES = "records", "lines"
 OTHER = "(other)"  # the value that stands for those too rare to have a column
 STATISTICS = ("distinct", "sum", "mean", "min", "median", "p95", "max", "rate")

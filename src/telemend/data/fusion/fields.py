@@ -4,6 +4,7 @@ import polars as pl
 
 from telemend.data.columns import DISCRETE, NUMERIC, infer_kind, is_nameable
 from telemend.data.events import Events
+from telemend.data.fusion.columns import Column
 from telemend.data.series import Series
 from telemend.data.shape import Shape
 from telemend.data.table import Table
@@ -12,14 +13,24 @@ from telemend.data.times import looks_like_times
 
 EVENT, CATEGORY, IDENTIFIER, NUMBER, AMOUNT, METRIC = "event", "category", "identifier", "number", "amount", "metric"
 SAMPLE_ROWS, FEWEST_UNIQUE = 2000, 50
+SPAN_IDS, PARENT_IDS = ("spanid",), ("parentspanid", "parentid")
+TRACE_IDS = ("trace", "traceid")
 _AMOUNTS = "byte bytes octets packets pkts size len length count cnt num rows amount cost errors retries tokens"
 _RATIOS = {"mean", "avg", "std", "var", "min", "max", "rate", "ratio", "per", "s"}
 _VERDICTS = {"label", "labels", "detailedlabel", "attack", "class", "outcome", "attempted"}
 
 
-def fields_of(data: Shape) -> dict[str, str]:
+def called(frame: pl.DataFrame, names: tuple[str, ...]) -> str | None:
+    """The column with one of these names, however its words are joined."""
+    return next((name for name in frame.columns if "".join(words_of(name)) in names), None)
+
+
+def fields_of(data: Shape, earlier: list[Column]) -> dict[str, str]:
     """The columns that give figures, and the kind of each."""
     roles, given = {getattr(data, role) for role in data.roles}, _given(data)
+    roles |= {called(data.frame, SPAN_IDS), called(data.frame, PARENT_IDS)}  # each record has its own
+    counted = {column.field: "id" for column in earlier if column.statistic == "distinct"}
+    given = counted | {column.field: "categorical" for column in earlier if column.is_tally} | given
     fields = {data.event: EVENT} if isinstance(data, Events) else {}
     for column in data.frame:
         if column.name not in roles and (kind := _kind(column, given.get(column.name), data)):
@@ -29,7 +40,7 @@ def fields_of(data: Shape) -> dict[str, str]:
 
 def _given(data: Shape) -> dict[str, str]:
     if isinstance(data, Events):
-        return data._given | ({data.thread: "id"} if data.thread else {})
+        return data.given_types | ({data.thread: "id"} if data.thread else {})
     if isinstance(data, Table):
         return {name: data.types[name] for name in data.typed}
     numbers = {name: kind for name, kind in data.types.items() if data.frame[name].dtype.is_numeric()}

@@ -1,5 +1,6 @@
 """A source whose records are placed in windows and entities."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -7,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from telemend.data.fusion import clock, entities
+from telemend.data.fusion.columns import Column
 from telemend.data.fusion.fields import fields_of
 from telemend.data.shape import Shape
-from telemend.support.errors import warn
+from telemend.support.errors import InputError, warn
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Source:
         fields: The kind of each column that gives figures.
         names: What the source calls its entities, after the user's aliases.
         owners: The place of each record's entity in `names`.
+        earlier: The columns that it had in a table which the new one is to be like.
         rows: Each record's row in the fused table, once there is one.
     """
 
@@ -32,17 +35,23 @@ class Source:
     aliases: dict[str, str]
     names: list[str]
     owners: np.ndarray
+    earlier: list[Column]
     rows: np.ndarray = field(init=False)
 
     @classmethod
-    def place(cls, name: str, data: Shape, step: int, zone: str | None, aliases: dict[str, str]) -> Self:
+    def place(
+        cls, name: str, data: Shape, step: int, zone: str | None, aliases: dict[str, str], like: Iterable[Column]
+    ) -> Self:
         """`step` is a window's length in microseconds."""
-        fields = fields_of(data)
-        instants = clock.instants(data, zone) if len(data) else pl.Series([], dtype=pl.Int64)
+        earlier = [column for column in like if column.source == name]
+        fields = fields_of(data, earlier)
+        try:
+            instants = clock.instants(data, zone) if len(data) else pl.Series([], dtype=pl.Int64)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
         if untimed := instants.null_count():
-            warn(
-                f"{name}: left out {untimed:,} record(s) without a time, first at {data.place(instants.is_null().arg_max() or 0)}"
-            )
+            first = data.place(instants.is_null().arg_true()[0])
+            warn(f"{name}: left out {untimed:,} record(s) without a time, first at {first}")
             data, instants = data.take(instants.is_not_null().arg_true().to_numpy()), instants.drop_nulls()
         times = instants.to_numpy()
         if (stray := clock.strays(times)).any():
@@ -53,4 +62,10 @@ class Source:
             names, owners = entities.coded(data.frame[data.by])
         else:
             names, owners = [entities.WHOLE] * bool(len(data)), np.zeros(len(data), np.int32)
-        return cls(name, data, fields, times, times // step, aliases, [aliases.get(n, n) for n in names], owners)
+        return cls(
+            name, data, fields, times, times // step, aliases, [aliases.get(n, n) for n in names], owners, earlier
+        )
+
+    def like(self, name: str) -> list[Column]:
+        """The earlier columns of a field."""
+        return [column for column in self.earlier if column.field == name.replace("=", "_")]

@@ -1,5 +1,9 @@
 """Summaries of the numbers and identifiers in each row's records."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import polars as pl
 
@@ -8,63 +12,72 @@ from telemend.data.fusion.clock import MICRO
 from telemend.data.fusion.columns import Column
 from telemend.data.fusion.fields import AMOUNT, IDENTIFIER, METRIC, NUMBER
 from telemend.data.fusion.source import Source
+from telemend.data.table_types import words_of
 
 TAILS = ("median", "p95", "max")
 _STATISTICS = {IDENTIFIER: ("distinct",), NUMBER: TAILS, AMOUNT: (*TAILS, "sum")}
-_FORMS = {
+_FORMS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "distinct": lambda values: values.n_unique() - values.is_null().any(),
     "p95": lambda values: values.quantile(0.95, "higher"),
     "rate": pl.Expr.mean,
 } | {name: getattr(pl.Expr, name) for name in ("median", "max", "sum", "mean")}
+_LEVELS = "mem memory rss heap usage used free available pct percent ratio rate util temperature queue load size open"
+_TOTALS = {"total", "count", "sum", "counter"}
 
-Measure = tuple[pl.Series, tuple[str, ...]]  # a value for each record, and the statistics to take of it
+
+@dataclass(frozen=True)
+class Summary:
+    """`measures` have a value for each item of `rows`, and the statistics to take of it."""
+
+    rows: np.ndarray
+    measures: list[tuple[pl.Series, tuple[str, ...]]]
+
+    @classmethod
+    def of(cls, source: Source, records: np.ndarray) -> Self:
+        frame, measures = source.data.frame, []
+        streams = _streams(source) if METRIC in source.fields.values() else []
+        gauge = ("mean", "max") if records.any() and np.median(records[records > 0]) > 1 else ("mean",)
+        for name, kind in source.fields.items():
+            if kind in _STATISTICS:
+                measures.append((frame[name] if kind == IDENTIFIER else numbers(frame[name]), _STATISTICS[kind]))
+            elif kind == METRIC:
+                values = numbers(frame[name])
+                wanted = tuple(column.statistic for column in source.like(name) if column.statistic)
+                wanted = wanted or (("rate",) if _is_counter(values, streams) else gauge)
+                measures.append((_rates(values, source.times, streams) if "rate" in wanted else values, wanted))
+        return cls(source.rows, measures)
+
+    @property
+    def width(self) -> int:
+        return sum(len(statistics) for _, statistics in self.measures)
+
+    def columns(self, source: str, height: int) -> list[pl.Series]:
+        """Over no records, sums and numbers of values are 0, and the others are null."""
+        if not self.measures:
+            return []
+        frame = pl.DataFrame({"row": self.rows} | {str(n): values for n, (values, _) in enumerate(self.measures)})
+        wanted = [
+            (Column(source, values.name, statistic=statistic), _FORMS[statistic](pl.col(str(place))))
+            for place, (values, statistics) in enumerate(self.measures)
+            for statistic in statistics
+        ]
+        found = frame.group_by("row").agg(form.alias(str(place)) for place, (_, form) in enumerate(wanted))
+        every = pl.select(row=pl.int_range(height)).join(found, on="row", how="left", maintain_order="left")
+        return [_completed(every[str(place)], column) for place, (column, _) in enumerate(wanted)]
 
 
 def numbers(column: pl.Series) -> pl.Series:
     """As finite floats or nulls. Durations are in seconds."""
     if column.dtype == pl.Duration:
         return column.dt.total_seconds(fractional=True)
-    if column.dtype.is_integer():
-        return column.cast(pl.Float64)
     column = column.cast(pl.Float64)
     return column if (finite := column.is_finite()).all() else column.set(~finite.fill_null(False), None)
 
 
-def measures(source: Source, records: np.ndarray) -> list[Measure]:
-    frame, found = source.data.frame, []
-    for name, kind in source.fields.items():
-        if kind in _STATISTICS:
-            found.append((frame[name] if kind == IDENTIFIER else numbers(frame[name]), _STATISTICS[kind]))
-    metrics = [numbers(frame[name]) for name, kind in source.fields.items() if kind == METRIC]
-    if not metrics or frame.is_empty():
-        return found
-    gauge = ("mean", "max") if np.median(records[records > 0]) > 1 else ("mean",)
-    streams = _streams(source)
-    for values in metrics:
-        rates = _rates(values, source.times, streams)
-        found.append((values, gauge) if rates is None else (rates, ("rate",)))
-    return found
-
-
-def summarize(source: str, rows: np.ndarray, measured: list[Measure], height: int) -> list[pl.Series]:
-    """A column for each statistic. Over no records, sums and numbers of values are 0, and the others are null."""
-    if not measured:
-        return []
-    frame = pl.DataFrame({"row": rows} | {str(place): values for place, (values, _) in enumerate(measured)})
-    wanted = {
-        Column(source, values.name, statistic=statistic): _FORMS[statistic](pl.col(str(place)))
-        for place, (values, statistics) in enumerate(measured)
-        for statistic in statistics
-    }
-    found = frame.group_by("row").agg(form.alias(column.name) for column, form in wanted.items())
-    every = pl.select(row=pl.int_range(height)).join(found, on="row", how="left", maintain_order="left")
-    return [_completed(every[column.name], column.statistic) for column in wanted]
-
-
-def _completed(column: pl.Series, statistic: str | None) -> pl.Series:
-    if statistic == "distinct":
-        return column.fill_null(0).cast(pl.Int32)
-    return column.fill_null(0) if statistic == "sum" else column
+def _completed(values: pl.Series, column: Column) -> pl.Series:
+    if column.statistic == "distinct":
+        values = values.cast(pl.Int32)
+    return (values.fill_null(0) if column.statistic in ("sum", "distinct") else values).alias(column.name)
 
 
 def _streams(source: Source) -> list[np.ndarray]:
@@ -74,12 +87,22 @@ def _streams(source: Source) -> list[np.ndarray]:
     return [rows.to_numpy() for rows in frame.group_by("owner", maintain_order=True).agg("index")["index"]]
 
 
-def _rates(values: pl.Series, times: np.ndarray, streams: list[np.ndarray]) -> pl.Series | None:
-    """The increase per second, if the metric is a counter."""
+def _is_counter(values: pl.Series, streams: list[np.ndarray]) -> bool:
+    """Where it can, the name decides: memory that leaks is no counter, and an idle `errors_total` is one."""
+    words, column = words_of(values.name), values.to_numpy()
+    if not _TOTALS.intersection(words[-1:]) and set(_LEVELS.split()).intersection(words):
+        return False
+    own = [column[rows] for rows in streams]
+    if words[-1:] == ["total"]:
+        steps = np.concatenate([[], *(np.diff(part[~np.isnan(part)]) for part in own)])
+        return bool(np.sum(steps < 0) <= np.sum(steps > 0) / 4)
+    return counters.is_counter(own)
+
+
+def _rates(values: pl.Series, times: np.ndarray, streams: list[np.ndarray]) -> pl.Series:
+    """The increase per second. It is unknown after any fall, which is a reset."""
     column = values.to_numpy()
-    if not counters.is_counter([column[rows] for rows in streams]):
-        return None
-    rates, lowest = np.full(len(column), np.nan), np.nanmin(column)
+    rates, lowest = np.full(len(column), np.nan), np.nanmin(column, initial=np.inf)
     for rows in streams:
         rates[rows] = counters.rates(column[rows], (times[rows] - times[rows[0]]) / MICRO, lowest)
-    return pl.Series(values.name, rates, nan_to_null=True)
+    return pl.Series(values.name, np.where(rates >= 0, rates, np.nan), nan_to_null=True)
