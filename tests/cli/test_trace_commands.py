@@ -44,4 +44,8 @@ def test_mistakes_get_one_line(run):
     run("fill trace.parquet -o ctf")
     assert "input" in run("fill ctf -o ctf", 2).err
     assert "--interval is for" in run("fill trace.parquet -o x.csv --interval 0.9", 2).err
-    assert "not detect" in run("detect trace.parquet", 2).err
+    assert "not an alarm budget" in run("detect trace.parquet --false-alarms often", 2).err
+
+
+def test_synth_counts_sequences(run):
+    assert "Made 3 synthetic sequences with " in run("synth trace.parquet -n 3 -o made.parquet").out

@@ -176,3 +176,17 @@ def test_a_column_of_lists(tmp_path):
     )
     events = tm.read(path)
     assert (events.by, events.label, events.frame.rows()) == ("id", "label", [("a", 0, 1), ("a", 0, 2), ("b", 1, 3)])
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv"])
+def test_a_written_family_still_gives_no_label_away(save, tmp_path, name):
+    save("3 4 3", "set/attack/a.txt")
+    save("5 6", "set/normal/b.txt")
+    tm.write(tm.read(tmp_path / "set"), tmp_path / name)
+    assert tm.read(tmp_path / name, shape="events", by="session").types == {"family": "id"}
+
+
+def test_parquet_keeps_given_types_and_hides_a_former_label(tmp_path):
+    frame = pl.DataFrame({"event": list("abab"), "signer": list("xxyy"), "bad": [0, 1, 0, 1], "worse": [0, 0, 0, 1]})
+    tm.write(tm.Events(frame, label="bad", types={"signer": "id"}), path := tmp_path / "a.parquet")
+    assert tm.read(path, label="worse").types == {"signer": "id", "bad": "id"}

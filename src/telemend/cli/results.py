@@ -134,7 +134,15 @@ def show_repair(repair: "Repair", as_json: bool = False, top: int = 10) -> None:
 
 
 def show_sample(made: "Shape", model: str, as_json: bool = False) -> None:
+    from telemend.report import words
+
+    summary, what = {"model": model, "rows": len(made)}, f"{len(made):,} synthetic rows"
+    if made.shape == "events":
+        what = words.counted(len(made), "synthetic event")
+        if made.by:
+            summary["sequences"] = count = made.frame[made.by].n_unique()
+            what = f"{words.counted(count, 'synthetic sequence')} with {words.counted(len(made), 'event')}"
     if as_json:
-        terminal.show_json({"model": model, "rows": len(made)})
+        terminal.show_json(summary)
     else:
-        terminal.show(f"Made {len(made):,} synthetic rows")
+        terminal.show(f"Made {what}")

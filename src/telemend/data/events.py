@@ -33,7 +33,7 @@ class Events(Shape):
             for the very end), and optionally its `stream` (by default that row's), its `count`, and the `start` and
             `end` of its time. A loss with a count becomes that many null rows.
 
-    The other arguments are as for `Series`.
+    The other arguments are as for `Series`. `given_types` has the `types` that were given, without the inferred ones.
     """
 
     shape = "events"
@@ -58,21 +58,21 @@ class Events(Shape):
         if self.frame.schema.get(event) in (pl.List, pl.Array):
             self.frame, numbers = one_event_a_row(self.frame, event, is_numbered=by is None)
             self.by = by or numbers
-        self._arguments, self._given = self._check_roles(), dict(types or {})
+        self._arguments, self.given_types = self._check_roles(), dict(types or {})
         if thread is not None and thread not in self.frame.columns:
             raise unknown("column", thread, self.frame.columns)
         if self.frame[event].dtype.is_nested():
             raise InputError(f"column {event!r} holds {self.frame[event].dtype}; give one event a row")
         if self.frame[event].dtype.is_float():  # pandas has no other way to leave a number out
             self.frame = self.frame.with_columns(self.frame[event].fill_nan(None))
-        column_kinds(self.frame.head(0), self._arguments, self._given)
+        column_kinds(self.frame.head(0), self._arguments, self.given_types)
         self.reported = self._checked_losses(losses)
         self._make_room()
 
     @cached_property
     def types(self) -> dict[str, str]:  # type: ignore[override]
         """The type of each argument. Traces have hundreds, so they are inferred only when asked for."""
-        return column_kinds(self.frame, self._arguments, self._given)
+        return column_kinds(self.frame, self._arguments, self.given_types)
 
     @property
     def _loss_schema(self) -> dict[str, Any]:
@@ -154,7 +154,7 @@ class Events(Shape):
             frame,
             **{role: getattr(self, role) for role in ("event", "time", "thread", "label", "time_unit")},
             by=name,
-            types={column: kind for column, kind in self._given.items() if column != name},
+            types={column: kind for column, kind in self.given_types.items() if column != name},
             losses=losses.drop("stream").with_columns(row=rows.search_sorted(losses["row"])),
             origin=self.origin
             and replace(self.origin, lines=self.origin.lines[rows], notes=(*self.origin.notes, *notes)),

@@ -17,6 +17,14 @@ def free_name(frame: pl.DataFrame) -> str:
     return next(name for n in count(1) if (name := SESSION if n == 1 else f"{SESSION}_{n}") not in frame.columns)
 
 
+def label_twins(frame: pl.DataFrame, label: str | None) -> dict[str, str]:
+    """The type `id` for the columns that spell the label out, and so would give it away."""
+    if label is None:
+        return {}
+    named = [name for name in ("alert", "family") if name != label and frame.schema.get(name) == pl.String]
+    return {name: "id" for name in named if frame.n_unique([name, label]) == frame[name].n_unique()}
+
+
 def one_event_a_row(frame: pl.DataFrame, event: str, is_numbered: bool = False) -> tuple[pl.DataFrame, str | None]:
     """Rows with a list of events, spread out; and the new column that numbers the lists, if one is asked for.
 

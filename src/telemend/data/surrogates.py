@@ -1,5 +1,6 @@
 """Made-up values for identifiers and free text, which recur as the real ones do and equal none of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 COMMONEST = 1000
+ROOM = 10**8  # for made-up numbers; no sample has as many rows
 WORD = "synthetic-"
 IPV4 = r"^(?:\d{1,3}\.){3}\d{1,3}$"
 RESERVED = 240  # no address from 240.0.0.0 up is routed
@@ -38,7 +40,7 @@ class Surrogates:
         shares = counts[counts > 1] / len(seen)
         kept = shares[:COMMONEST].tolist(), (float(shares[COMMONEST:].sum()), len(shares[COMMONEST:]))
         if seen.dtype.is_numeric():
-            return cls(*kept, prefix, _free_number(seen))
+            return cls(*kept, prefix, free_range(seen, [seen.dtype])[0])
         text = seen.cast(pl.String)
         if text.head(1000).str.contains(IPV4).all():
             for byte in range(RESERVED, 255):
@@ -63,15 +65,22 @@ class Surrogates:
         return pl.select(made.cast(dtype, strict=False)).to_series()
 
 
-def _free_number(seen: pl.Series) -> int:
-    """A round number with no real one just past it: above them all, or else at the start of the widest gap."""
-    values = seen.cast(pl.Int128, strict=False).drop_nulls().unique().sort()
-    top = pl.select(seen.dtype.max()).item() if seen.dtype.is_integer() else 2**53  # type: ignore[attr-defined]
-    above = 10 ** len(str(max(values[-1], 1))) if len(values) else 1
-    if 2 * above <= top or len(values) == 0:
-        return above
-    edges = pl.concat(
-        [pl.Series([0], dtype=pl.Int128), values.filter(values.is_between(0, top)), pl.Series([top], dtype=pl.Int128)]
-    )
-    widest = int(edges.diff().arg_max() or 1)
-    return edges[widest - 1] + (edges[widest] - edges[widest - 1]) // 4 + 1
+def free_range(real: pl.Series, dtypes: Iterable[pl.DataType], least: int = 0) -> list[int]:
+    """The start and size of the first roomy gap between real numbers that all these dtypes can hold.
+
+    Both are round, so that they give no real number away. The gap lies above `least` if some real number does.
+    """
+    values, largest = real.cast(pl.Int128, strict=False).drop_nulls(), min(map(_largest, dtypes))
+    ends = pl.Series([least if largest > least and (values > least).any() else 0, largest], dtype=pl.Int128)
+    edges = pl.concat([values.filter(values.is_between(*ends)), ends]).sort()
+    gaps = edges.diff()[1:].clip(None, ROOM)
+    at = int(gaps.arg_max() or 0)
+    step = 10 ** min(max(len(str(gaps[at])) - 2, 0), 5)
+    start = (edges[at] // step + 1) * step
+    return [start, max(min(edges[at + 1] - start, ROOM) // step * step, 0)]
+
+
+def _largest(dtype: pl.DataType) -> int:
+    if dtype.is_integer():
+        return int(pl.select(dtype.max()).item())  # type: ignore[attr-defined]
+    return 2**24 if dtype == pl.Float32 else 2**53

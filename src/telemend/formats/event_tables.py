@@ -3,6 +3,7 @@
 import polars as pl
 
 from telemend.data.events import Events
+from telemend.data.sessions import label_twins
 from telemend.data.times import epoch_unit
 from telemend.formats import joining, names
 from telemend.formats.metrics import stacked
@@ -39,6 +40,8 @@ def to_events(parts: list[Rows], options: Options) -> Events:
     rows = rows if saved else _with_streams(_tidied(rows, event), event, by)
     rows, label = _with_label(rows, options.label or saved.get("label"))
     _check_order(rows, time, by)
+    former = {saved["label"]: "id"} if saved.get("label") else {}  # it would give a new label away
+    types = label_twins(rows.frame, label) | saved.get("types", {}) | former
     return Events(
         rows.frame.drop(FILE, LINE),
         event=event,
@@ -46,7 +49,8 @@ def to_events(parts: list[Rows], options: Options) -> Events:
         by=by,
         thread=_thread_column(rows, options.thread),
         label=label,
-        types={names.require(name, rows.columns, rows.files[0]): kind for name, kind in options.types.items()},
+        types={name: kind for name, kind in types.items() if name not in (event, time, by, label)}
+        | {names.require(name, rows.columns, rows.files[0]): kind for name, kind in options.types.items()},
         time_unit=unit,
         losses=saved["losses"] if saved and (by, time) == (saved["by"], saved["time"]) else None,
         origin=rows.origin(),

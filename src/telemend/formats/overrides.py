@@ -25,7 +25,9 @@ def with_options(events: Events, options: Options) -> Events:
     frame, losses = events.frame, events.reported.filter(pl.col("count").is_null())
     if roles["by"] != events.by:
         frame, losses = _in_other_streams(events, losses, roles["by"])
-    kinds = events._given | ({events.label: "id"} if events.label else {})  # a former label would give the new one away
+    kinds = events.given_types | (
+        {events.label: "id"} if events.label else {}
+    )  # a former label would give the new one away
     return Events(
         frame,
         **roles,

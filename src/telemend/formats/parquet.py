@@ -65,9 +65,10 @@ def _saved_roles(text: str, frame: pl.DataFrame) -> Roles | None:
 
 
 def write_events(events: Events, path: Path) -> None:
-    """The file's metadata keeps what the columns do not show: their roles, and the losses of unknown size."""
+    """The file's metadata keeps what the columns do not show: their roles and types, and the losses of unknown size."""
     saved = {name: getattr(events, name) for name in (*ROLES, "time_unit")}
     losses = events.reported.filter(pl.col("count").is_null())
+    saved["types"] = events.given_types
     saved |= {"rows": len(events), "losses": losses.select(pl.col("stream", "row", "start", "end").cast(pl.String))}
     events.frame.write_parquet(path, metadata={KEY: json.dumps(saved, default=pl.DataFrame.to_dicts)})
 
@@ -78,6 +79,8 @@ def _saved(text: str, frame: pl.DataFrame) -> dict[str, Any]:
         saved = json.loads(text)
         if saved["rows"] != frame.height or not {saved[role] for role in ROLES} <= {None, *frame.columns}:
             return {}
-        return {name: saved[name] for name in (*ROLES, "time_unit")} | {"losses": pl.DataFrame(saved["losses"])}
+        types = {name: kind for name, kind in dict(saved.get("types", {})).items() if name in frame.columns}
+        others = {"types": types, "losses": pl.DataFrame(saved["losses"])}
+        return {name: saved[name] for name in (*ROLES, "time_unit")} | others
     except (ValueError, KeyError, TypeError):
         return {}

@@ -79,7 +79,8 @@ class Composer:
         composer = cls(
             pl.DataFrame(_as_text(column.clear(), column.name in private) for column in events.frame),
             [column.name for column in events.frame if column.dtype == pl.Categorical],
-            {role: getattr(events, role) for role in (*Events.roles, "thread", "time_unit")} | {"types": events._given},
+            {role: getattr(events, role) for role in (*Events.roles, "thread", "time_unit")}
+            | {"types": events.given_types},
             vocabulary,
             codes.astype(np.int16),
             bounds,

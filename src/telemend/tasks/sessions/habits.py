@@ -108,12 +108,12 @@ def learn_habits(streams: Streams, folds: np.ndarray, rng: np.random.Generator) 
 def _arguments(streams: Streams, at: np.ndarray) -> dict[str, str]:
     """The form of the fullest arguments that are neither ids nor free text."""
     events, forms = streams.events, {}
-    roles = (events.event, events.time, events.by, events.label, events.thread, events._usual_label(events._given))
+    roles = (events.event, events.time, events.by, events.label, events.thread, events._usual_label(events.given_types))
     plain = (pl.String, pl.Categorical, pl.Enum, pl.Boolean)
     columns = [own for own in events.frame if own.name not in roles and (own.dtype.is_numeric() or own.dtype in plain)]
     for whole in sorted(columns, key=lambda own: (-own.count(), own.name))[: 3 * MOST_ARGUMENTS]:
         own, name = _column(whole.name, streams, at), whole.name
-        given = {name: events._given[name]} if name in events._given else {}
+        given = {name: events.given_types[name]} if name in events.given_types else {}
         if own.ne_missing(own.shift()).sum() < FEWEST_CHANGES:
             continue
         kind = column_kinds(own.to_frame(), [name], given)[name]

@@ -9,25 +9,28 @@ import polars as pl
 
 from telemend.data.columns import infer_kind
 from telemend.data.events import Events
-from telemend.data.table_types import IDENTIFIERS, _words, table_kind, words_of
+from telemend.data.surrogates import WORD, free_range
+from telemend.data.table_types import IDENTIFIERS, table_kind, words_of
 from telemend.tasks.repair.layout import CPU
 
 THREAD, PROGRAM, POINTER = "thread", "program", "pointer"  # families: columns that share one set of values
-THREADS = _words("tid pid vtid vpid ppid vppid tgid pgid upid ptid")
-PROGRAMS = _words("comm procname")
-POINTERS = _words("ptr pointer addr uaddr brk buf argv envp pfn page")
-OWNERS = IDENTIFIERS | _words("user username account owner login group gid euid egid auid inum inode session")
-NAMES = OWNERS | _words(
-    "name path pathname file filename dir cwd exe host hostname domain url uri email client peer src dst "
-    "token key password secret"
-)
-TEXTS = _words("args cmd cmdline command msg message text content query")
+THREADS = {"tid", "pid", "vtid", "vpid", "ppid", "vppid", "tgid", "pgid", "upid", "ptid"}
+PROGRAMS = {"comm", "procname"}
+POINTERS = {"ptr", "pointer", "addr", "uaddr", "brk", "buf", "argv", "envp", "pfn", "page"}
+_OWNERS = "user username account owner login group gid euid egid auid inum inode session"
+_NAMES = """
+name path pathname file filename dir cwd exe host hostname domain url uri email mail client peer src dst token key
+password secret who actor principal author sender recipient customer employee tenant org company ruser logname
+"""
+OWNERS = IDENTIFIERS.union(_OWNERS.split())
+NAMES = OWNERS.union(_NAMES.split())
+TEXTS = {"args", "cmd", "cmdline", "command", "msg", "message", "text", "content", "query"}
 JOINED = r"(user|session|request|req|trace|span|block|job|task|thread|process|host|node|client|txn?)id"
 TELLING = (
     r"[/\\@]|\d+\.\d+\.\d+\.\d+|(?i)0x[0-9a-f]{6}|\d{6}|\S\s+\S+\s+\S"  # paths, addresses, long numbers, sentences
 )
 LEAST_POINTER = 2**44  # in any column: no size or duration is as large
-ERRORS, ROOM = 4096, 10**8
+ERRORS = 4096
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ class Disguise:
             numbers += [own.replace_strict(values, order, default=None) for own in columns]
             scopes[family] = "stream" if family == THREAD else _scope(family, numbers[-1], streams)
             if values.dtype != pl.String:
-                ranges[family] = _vacancy(values, min(_largest(frame[own.name].dtype) for own in columns))
+                dtypes = [frame[own.name].dtype for own in columns]
+                ranges[family] = free_range(values, dtypes, LEAST_POINTER)  # so that pointers look the part
         return cls(pl.DataFrame(plain), pl.DataFrame(numbers), families, scopes, ranges)
 
     def restored(self, plain: pl.Series, numbers: pl.Series | None) -> pl.Series:
@@ -89,14 +93,14 @@ class Disguise:
                 made = pl.select(pl.lit(numbers % size) + pl.lit(start, pl.Int128)).to_series()
                 plain = plain.fill_null(made.cast(plain.dtype))
         elif numbers is not None:
-            plain = plain.fill_null(f"syn-{family}-" + numbers.cast(pl.String))
+            plain = plain.fill_null(f"{WORD}{family}-" + numbers.cast(pl.String))
         return plain
 
 
 def _family(column: pl.Series, events: Events, streams: np.ndarray) -> str | None:
     """None for a column that may be kept, and "" for one that is left empty."""
     name, dtype, words = column.name, column.dtype, words_of(column.name) or [""]
-    subject, given = words[-1].rstrip("0123456789"), events._given.get(name)
+    subject, given = words[-1].rstrip("0123456789"), events.given_types.get(name)
     is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
     if given not in (None, "id"):
         return "" if given == "text" else None
@@ -162,21 +166,3 @@ def _scope(family: str, numbers: pl.Series, streams: np.ndarray) -> str:
     if family in (PROGRAM, POINTER) or (distinct := seen["number"].n_unique()) == 1:
         return "all"
     return "row" if distinct == len(seen) else "stream" if seen.n_unique() <= 1.1 * distinct else "all"
-
-
-def _largest(dtype: pl.DataType) -> int:
-    if dtype.is_float():
-        return 2**24 if dtype == pl.Float32 else 2**53
-    return int(pl.select(dtype.max()).item())  # type: ignore[attr-defined]
-
-
-def _vacancy(values: pl.Series, largest: int) -> list[int]:
-    """The first roomy gap between real values, in round numbers so that it gives none away."""
-    least = LEAST_POINTER if largest > LEAST_POINTER and (values > LEAST_POINTER).any() else 0  # so they look the part
-    ends = pl.Series([least, largest], dtype=pl.Int128)
-    edges = pl.concat([values.filter(values.is_between(*ends)), ends]).sort()
-    gaps = edges.diff()[1:].clip(None, ROOM)
-    at = int(gaps.arg_max() or 0)
-    step = 10 ** min(max(len(str(gaps[at])) - 2, 0), 5)
-    start = (edges[at] // step + 1) * step
-    return [start, max(min(edges[at + 1] - start, ROOM) // step * step, 0)]
