@@ -11,21 +11,24 @@ from telemend.cli.steps import Work
 if TYPE_CHECKING:
     from telemend.data.shape import Shape
 
-TABLES = ("losses", "kinds", "columns")
+TABLES = ("sources", "losses", "kinds", "columns")
 
 
 def inspect(
     files: Files,
     *,
-    top: Annotated[int, typer.Option(min=1, help="Of events, how many losses, kinds and columns to list.")] = 20,
+    top: Annotated[int, typer.Option(min=1, help="Of events or a fused table, how many items to list.")] = 20,
     as_json: AsJson = False,
     reading: Reading,
 ) -> None:
     """Show how FILE is read: its format and shape, its columns' types, its gaps or losses, and its templates."""
+    from telemend.data.fusion.summary import source_summaries
     from telemend.data.summary import summarize
 
     data = Work(reading).read(files)
     summary = summarize(data)
+    if data.shape == "table" and data.sources:
+        summary["sources"] = source_summaries(data)
     if as_json:
         terminal.show_json(summary)
         return
@@ -34,7 +37,8 @@ def inspect(
             terminal.show(f"{name.replace('_', ' '):15} {_words(name, value, data)}")
     for name in TABLES:
         if rows := summary.get(name):
-            shown = rows if data.shape != "events" else rows[:top]
+            is_long = data.shape == "events" or (name == "columns" and "sources" in summary)
+            shown = rows[:top] if is_long else rows
             terminal.show("")
             if name == "losses":
                 results.show_losses(shown, data)

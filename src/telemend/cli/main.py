@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from telemend import __version__
-from telemend.cli import demo, evaluate, inspection, jobs, terminal, vectors
+from telemend.cli import demo, evaluate, fuse, inspection, jobs, terminal, vectors
 from telemend.cli.options import expanded
 from telemend.support import progress
 from telemend.support.errors import InputError, TelemendWarning
@@ -21,6 +21,7 @@ for command in (
     demo.demo,
     inspection.inspect,
     vectors.vectors,
+    fuse.fuse,
     jobs.detect,
     jobs.fill,
     jobs.synth,

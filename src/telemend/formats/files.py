@@ -11,12 +11,14 @@ from telemend.formats.content import PACKED, decode, is_plain, read_bytes, unpac
 from telemend.formats.delimited import read_delimited
 from telemend.formats.excel import read_excel
 from telemend.formats.flows import is_zeek_log, read_flows, with_flow_layout
+from telemend.formats.fused import as_fused
 from telemend.formats.jsonl import read_jsonl
 from telemend.formats.layouts import is_companion, with_layout
 from telemend.formats.logs.reading import is_log_name
 from telemend.formats.logs.structured import is_journal, read_journal, starts_as_log
 from telemend.formats.logs.text import read_log
 from telemend.formats.npy import read_npy
+from telemend.formats.otlp import decoding, traces
 from telemend.formats.parquet import read_parquet
 from telemend.formats.printed.tracers import read_printed, recognise
 from telemend.formats.rows import Rows
@@ -39,8 +41,10 @@ def read_file(path: Path, hints: Hints) -> Rows:
         rows = _read(path, hints)
         if not rows.frame.height or not rows.columns:
             raise InputError(f"{path}: there are no rows of data in it; export it again")
-        if rows.roles or rows.saved or rows.log or rows.format == sessions.FORMAT:
+        if rows.roles or rows.saved or rows.log or rows.format in (sessions.FORMAT, traces.FORMAT):
             return rows
+        if fused := as_fused(rows):
+            return fused
         return (None if rows.is_series else with_flow_layout(path, rows, hints)) or with_layout(path, rows)
     except OSError as error:
         raise InputError(f"{error.filename or path}: cannot be read ({error.strerror}); check the file") from error
@@ -86,6 +90,8 @@ def _read(path: Path, hints: Hints) -> Rows:
         raise InputError(
             f"{path}: Perfetto's JSON is written for viewers and not read; give the trace or a table of it"
         )
+    if decoding.holds(text, "Spans"):
+        return traces.read_spans(path, text, hints)
     is_json = ending in JSON or re.match(r'\s*(\[\s*)?\{\s*"', text)
     if hints.events is not False and (rows := _read_events(path, text, ending, bool(is_json), hints)):
         return rows

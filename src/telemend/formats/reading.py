@@ -17,6 +17,7 @@ from telemend.formats.logs.reading import is_log_name, to_log
 from telemend.formats.logs.structured import as_json_log
 from telemend.formats.metrics import to_series
 from telemend.formats.options import Options
+from telemend.formats.otlp import traces
 from telemend.formats.overrides import with_options
 from telemend.formats.paths import as_paths, find_files
 from telemend.formats.printed.tracers import TRACERS, to_trace, without_warnings
@@ -49,8 +50,8 @@ def read(
     """Read metrics, a trace, a log or a table of records such as flows.
 
     The formats are CSV, TSV, Parquet, JSON Lines, xlsx, npy, NetCDF, Zeek, Suricata EVE, CTF, what tracers print,
-    logs, and files of sequences. Whatever is not given is found from the data, and `.origin.notes` says what was chosen
-    or left out. Column names match in any case.
+    OTLP JSON traces, logs, and files of sequences. Whatever is not given is found from the data, and `.origin.notes`
+    says what was chosen or left out. Column names match in any case.
 
     Args:
         path: A file, a folder, a glob, or a list of them.
@@ -97,6 +98,8 @@ def _read(sources: list[Path], options: Options) -> Series | Events | Table:
     if first.format == sessions.FORMAT:
         return sessions.to_sessions(first, files[1:], options)
     parts = [first, *_read_files(files[1:], options.hints)]
+    if any(part.format == traces.FORMAT for part in parts):
+        return with_options(traces.to_spans(parts), options)
     if options.hints.events is not False and not options.event:
         parts = [as_json_log(part) if part.format == "JSON Lines" else part for part in parts]
     if any(part.log for part in parts):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from telemend.data.table import Table
 from telemend.formats import joining, names
+from telemend.formats.fused import as_written
 from telemend.formats.options import Options
 from telemend.formats.roles import with_entity
 from telemend.formats.rows import Roles, Rows
@@ -35,8 +36,10 @@ def to_table(parts: list[Rows], options: Options) -> Table:
     if label and (telling := [name for name in class_columns(free) if not _is_settled(name, known, label)]):
         kinds |= dict.fromkeys(telling, "id")
         rows = rows.with_frame(rows.frame, f"no model sees {listing(telling)}, which would give the label away")
-    frame, origin = rows.frame.select(rows.columns), rows.origin()
-    return Table(frame, types=kinds | types, time=timed.time, by=by, label=label, time_unit=timed.unit, origin=origin)
+    frame, origin = as_written(rows.frame.select(rows.columns)), rows.origin()
+    table = Table(frame, types=kinds | types, time=timed.time, by=by, label=label, time_unit=timed.unit, origin=origin)
+    table.withheld = table.withheld.intersection(types)  # a format calls addresses ids without meaning to hide them
+    return table
 
 
 def _is_settled(name: str, known: Roles | None, label: str) -> bool:

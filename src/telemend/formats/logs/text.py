@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from telemend.formats.logs.layouts import Layout, best_layout
+from telemend.formats.logs.layouts import CONTINUATION, LAYOUTS, MONTH, Layout, best_layout
 from telemend.formats.printed.lines import BODY, TEXT, split_heads, text_lines
 from telemend.formats.rows import LINE, Rows
 
@@ -13,12 +13,14 @@ MESSAGE = "message"
 SEVERITIES = ("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug")
 _SAMPLE_CHARACTERS, _SAMPLE_LINES = 2**16, 300
 _NUMBERS = ("pid", "tid", "status", "bytes", "priority")
+_SPACES = "\u00a0\u2007\u2009\u202f"
 _BARE = Layout("log", "", is_loose=True)
 _PAIR = r'([\w.-]+)=("(?:[^"\\]|\\.)*"|\S*)'
 
 
 def read_log(path: Path, text: str, ending: str) -> Rows | None:
     """The file's events, if it is a log."""
+    text = _with_plain_spaces(text)
     head = text_lines(text[:_SAMPLE_CHARACTERS]).head(_SAMPLE_LINES)
     head = head.filter(~head.str.contains("^(?:#|$)"))
     if head.is_empty() or (
@@ -37,9 +39,48 @@ def read_log(path: Path, text: str, ending: str) -> Rows | None:
         events, others = lines.filter(starts).rename({TEXT: BODY}), lines.filter(~starts)
     else:
         events, others = split_heads(lines, layout.head)
-    events = events.drop(BODY) if MESSAGE in events.columns else events.rename({BODY: MESSAGE})
-    events, notes = _with_continuations(_tidied(events), others.filter(pl.col(TEXT) != ""))
-    return Rows.of(layout.name, path, events, notes).as_log()
+    events, others, notes = _with_strays(_tidied(_with_message(events)), others.filter(pl.col(TEXT) != ""))
+    events, more = _with_continuations(events, others)
+    return Rows.of(layout.name, path, events, [*notes, *more]).as_log()
+
+
+def _with_message(events: pl.DataFrame) -> pl.DataFrame:
+    return events.drop(BODY) if MESSAGE in events.columns else events.rename({BODY: MESSAGE})
+
+
+def _with_strays(events: pl.DataFrame, others: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
+    """Lines with a header of another layout are events too. Joined to the message above, they would go unjudged."""
+    left, found = others.filter(~pl.col(TEXT).str.contains(CONTINUATION)), []
+    for layout in LAYOUTS:
+        if len(left) and left[TEXT].str.contains(f"^{layout.head}").any():
+            own, left = split_heads(left, layout.head)
+            own = _tidied(_with_message(own))
+            found.append(own.select(name for name in own.columns if _is_shared(own[name], events)))
+    if not found:
+        return events, others, []
+    strays = pl.concat(found, how="diagonal")
+    note = f"{len(strays):,} line(s), from line {strays[LINE].min()!s}, have a header of another layout"
+    if "time" in events.columns and any("time" not in own.columns for own in found):
+        note += "; times that are written otherwise are left empty"
+    whole = pl.concat([events, strays], how="diagonal").sort(LINE)
+    return whole, others.join(strays, LINE, "anti", maintain_order="left"), [note]
+
+
+def _is_shared(column: pl.Series, events: pl.DataFrame) -> bool:
+    """Whether the log has such a column. A column of times is read in one way."""
+    if events.schema.get(column.name) != column.dtype:
+        return False
+    if column.name != "time" or column.dtype != pl.String:
+        return True
+    own, usual = (times.str.replace_all(rf" *(?:{MONTH}|\d+)", "0") for times in (column, events["time"].head(1000)))
+    return bool(own.is_in(usual.unique().implode()).all())
+
+
+def _with_plain_spaces(text: str) -> str:
+    """Editors, chat tools and newer JVMs put other spaces in a header."""
+    for space in "" if text.isascii() else _SPACES:
+        text = text.replace(space, " ")
+    return text
 
 
 def _is_even(lines: list[str]) -> bool:
