@@ -7,7 +7,7 @@ import numpy as np
 
 from telemend.data.records import Records
 from telemend.models.base import Model, State
-from telemend.models.table import widening
+from telemend.models.table import critic, widening
 from telemend.models.table.draft import Draft
 from telemend.support.errors import InputError
 from telemend.support.run import Run
@@ -17,6 +17,7 @@ PASSES = 12  # share the cells of one, each with its own order and trees
 FEW_DONORS = 100  # with fewer, some passes have larger leaves, which mix rows more boldly
 NEAREST = 50  # the fewest rows that stand for a given number
 DISORDER = 0.5
+SURPLUS, FEWEST_JUDGED = 2, 1000  # rows drawn for each that is kept, and in all
 
 
 @dataclass
@@ -25,7 +26,8 @@ class Cascade(Model):
 
     The form is each category, and whether each number is zero, missing or neither. Every cell comes from a real row
     in its leaf of a randomised tree on the cells before it. An amount that is in proportion to an earlier one in that
-    part of the tree takes the donor's ratio, and not its value. The model keeps the training rows.
+    part of the tree takes the donor's ratio, and not its value. A classifier then chooses among twice as many rows as
+    are wanted. The model keeps the training rows.
 
     Attributes:
         leaf: The fewest real rows in a leaf that gives an amount; one fewer for the form.
@@ -49,6 +51,13 @@ class Cascade(Model):
     def generate(self, records: Records, rng: np.random.Generator) -> np.ndarray:
         sizes, given = np.array(records.sizes), records.values[0]
         pool = self._like(given, sizes)
+        if len(pool) < FEW_DONORS or not (free := np.isnan(given)).any():
+            return self._drawn(records, pool, rng)
+        drawn = self._drawn(records[np.zeros(max(SURPLUS * len(records), FEWEST_JUDGED), int)], pool, rng)
+        return drawn[critic.likeliest(drawn[:, free], self.state["rows"][pool][:, free], len(records), rng)]
+
+    def _drawn(self, records: Records, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        sizes = np.array(records.sizes)
         most = min(MOST_DONORS, MOST_CELLS // len(sizes))
         parts = []
         passes = min(max(most // len(pool), 1), PASSES, len(records))
