@@ -24,7 +24,8 @@ def detector():
 
 
 def test_only_a_hosts_behaviour_reveals_a_sweep_and_password_guessing():
-    found, alone = detector().detect(TUESDAY), tm.Detector().fit(tm.Table(MONDAY.frame)).detect(TUESDAY.frame)
+    rows = tm.Table(MONDAY.frame, types={"src_ip": "id", "dst_ip": "id"})  # the sweep's network would give it away
+    found, alone = detector().detect(TUESDAY), tm.Detector().fit(rows).detect(TUESDAY.frame)
     for attack in ("sweep", "password guessing"):
         assert found.alarms[attack == LABELS].mean() > 0.9 > 0.3 > alone.alarms[attack == LABELS].mean()
     assert found.alarms[LABELS == "benign"].mean() < 0.025

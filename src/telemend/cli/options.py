@@ -55,6 +55,7 @@ class Learning:
     seed: Annotated[int | None, _option("Learning", "The same seed gives the same result. Default: 0.")] = None
     device: Annotated[str | None, _option("Learning", "Where networks run, such as cpu or cuda.")] = None
     time_budget: Annotated[str | None, _option("Learning", "For training a network, such as 2m.")] = None
+    text_encoder: Annotated[str | None, _option("Learning", "A sentence encoder for text.", metavar="NAME")] = None
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from telemend.data.columns import DISCRETE, NUMERIC, column_kinds, infer_kind
+from telemend.data.columns import DISCRETE, NUMERIC, column_kinds, infer_kind, is_nameable
 from telemend.data.frames import to_frame
 from telemend.data.fusion.columns import LINES, Column, fused_columns
 from telemend.data.fusion.trail import Trail
 from telemend.data.origin import Origin
 from telemend.data.shape import Shape
-from telemend.data.table_types import table_kind
+from telemend.data.table_types import is_own_text, table_kind
 from telemend.support.errors import InputError
 
 
@@ -48,14 +48,21 @@ class Table(Shape):
         self.label = label or self._usual_label(types or ())
         names, given = self._check_roles(), types or {}
         self.typed = frozenset(given)  # the columns whose type was not inferred
+        self.withheld = frozenset(name for name in given if given[name] == "id")  # from models, even as a network
         column_kinds(self.frame.head(0), names, given)
         fused = fused_columns(names)
         self.types = {name: given.get(name) or _kind(self.frame[name], fused.get(name)) for name in names}
 
     @property
     def features(self) -> list[str]:
-        """The columns that models see."""
+        """The numbers and categories, which models both read and write."""
         return [name for name, kind in self.types.items() if kind in NUMERIC + DISCRETE]
+
+    @property
+    def texts(self) -> list[str]:
+        """The columns of free text that a Detector or a Filler reads."""
+        names = (name for name, kind in self.types.items() if kind == "text" and not is_own_text(name, self.types))
+        return [name for name in names if is_nameable(self.frame[name].dtype) and self.frame[name].count()]
 
     @property
     def sources(self) -> dict[str, str]:

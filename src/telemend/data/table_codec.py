@@ -1,6 +1,6 @@
 """Between a Table's frame and the records that models see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from telemend.data.columns import NUMERIC, is_nameable
 from telemend.data.fusion.columns import fused_columns
 from telemend.data.records import Records
 from telemend.data.table import Table
+from telemend.data.table_extras import Extras
 from telemend.support.errors import InputError, listing, warn
 
 MOST_COLUMNS = 2000
@@ -30,6 +31,7 @@ class TableCodec:
         coded: How many levels of each discrete column have a code of their own.
         ranges: Each numeric column's lowest and highest finite value.
         roles: The names of the `time`, `by` and `label` columns, and the `time_unit`.
+        extras: What is derived from text, addresses and hashes. In records it follows the columns of `types`.
     """
 
     types: dict[str, str]
@@ -37,9 +39,17 @@ class TableCodec:
     coded: dict[str, int]
     ranges: dict[str, list[float]]
     roles: dict[str, str | None]
+    extras: Extras = field(default_factory=Extras)
 
     @classmethod
-    def fit(cls, table: Table, with_label: bool = False, strict: bool = False, by_chance: bool = False) -> Self:
+    def fit(
+        cls,
+        table: Table,
+        with_label: bool = False,
+        strict: bool = False,
+        by_chance: bool = False,
+        extras: Extras | None = None,
+    ) -> Self:
         """With `strict`, a column that is mostly rare levels, such as a source port, codes only its common ones.
 
         With `by_chance`, rare levels are kept as often as they occur, to be drawn so, and no class is rare.
@@ -48,7 +58,7 @@ class TableCodec:
         if with_label and table.label and is_nameable(table.frame[table.label].dtype):
             types[table.label] = "categorical"
         types = {name: kind for name, kind in types.items() if _present(table.frame[name]).len()}
-        if not types:
+        if not types and not (extras and extras.texts):
             raise InputError("no column holds numbers or categories; give some column a type, or choose other data")
         if len(types) > MOST_COLUMNS:
             raise InputError(f"there are {len(types):,} columns, over the limit of {MOST_COLUMNS:,}; leave some out")
@@ -70,34 +80,52 @@ class TableCodec:
         height = max(map(len, levels.values()))
         frame = pl.DataFrame([own.extend_constant(None, height - len(own)) for own in levels.values()])
         roles = {role: getattr(table, role) for role in ("time", "by", "label", "time_unit")}
-        return cls(types, frame, coded, ranges, roles)
+        return cls(types, frame, coded, ranges, roles, extras or Extras())
+
+    @property
+    def owners(self) -> list[str]:
+        """The Table's column behind each column of the records."""
+        return [*self.types, *(name for name, _, _ in self.extras.columns)]
+
+    def by_owner(self, cells: np.ndarray) -> np.ndarray:
+        """Sums over the derived columns of each column of the Table."""
+        firsts = np.sort(np.unique(self.owners, return_index=True)[1])
+        return np.add.reduceat(cells, firsts, axis=1) if self.extras.columns else cells
 
     def check(self, table: Table) -> None:
         """Once for later data, whose columns may differ from those of training."""
-        absent = [name for name in self.types if name not in table.frame.columns and name != self.roles["label"]]
-        if len(absent) > len(self.types) / 2:
+        needed = [*self.types, *self.extras.texts]
+        absent = [name for name in needed if name not in table.frame.columns and name != self.roles["label"]]
+        if len(absent) > len(needed) / 2:
             raise InputError(f"most columns of the training data are absent: {listing(absent)}; fit on data like this")
-        if absent:
+        if absent := absent + [name for name in self.extras.identifiers if name not in table.frame.columns]:
             warn(f"columns of the training data are absent, and count as empty: {listing(absent)}")
         if new := [name for name in table.features if name not in self.levels.columns]:
             warn(f"training never saw these columns, so they are left out: {listing(new)}")
-        for column in (own for own in table.frame if own.name in self.types and own.count()):
+        self.check_dtypes(table.frame)
+
+    def check_dtypes(self, frame: pl.DataFrame) -> None:
+        self.extras.check(frame)
+        for column in (own for own in frame if own.name in self.types and own.count()):
             name, dtype = column.name, column.dtype
             if not (is_nameable(dtype) if name in self.coded else dtype.is_numeric() or dtype == pl.Boolean):
                 held = "categories" if name in self.coded else "numbers"
                 raise InputError(f"column {name!r} held {held} in training, and holds {dtype} here; convert it")
 
     def encode(self, frame: pl.DataFrame) -> Records:
-        values = np.full((len(frame), len(self.types)), np.nan, order="F")
+        values = np.full((len(frame), len(self.owners)), np.nan, order="F")
+        values[:, len(self.types) :] = self.extras.values(frame)
         for index, name in enumerate(self.types):
             if name in frame.columns and frame[name].count():
                 values[:, index] = self.codes(frame[name]) if name in self.coded else self._numbers(frame[name])
-        sizes = (self.coded.get(name, 0) + (kind == "categorical") for name, kind in self.types.items())
-        return Records(values, tuple(self.types), tuple(self.types.values()), tuple(sizes), sources=self._sources())
+        own = [(name, kind, self.coded.get(name, 0) + (kind == "categorical")) for name, kind in self.types.items()]
+        names, kinds, sizes = zip(*own, *self.extras.columns, strict=True)
+        return Records(values, names, kinds, sizes, sources=self._sources())
 
     def _sources(self) -> tuple[str, ...]:
-        fused = fused_columns(self.levels.columns)
-        return tuple(fused[name].source if name in fused else FIELDS for name in self.types) if fused else ()
+        sources = {name: column.source for name, column in fused_columns(self.levels.columns).items()}
+        sources |= {name: name for name in self.extras.texts}
+        return tuple(sources.get(name, FIELDS) for name in self.owners) if sources else ()
 
     def decode(self, name: str, values: np.ndarray, rng: np.random.Generator | None = None) -> pl.Series:
         """In the column's dtype and within its range. With `rng`, the code for rare levels becomes one of them."""
@@ -107,7 +135,14 @@ class TableCodec:
             return restore.typed(values.clip(low, high), levels.dtype).alias(name)
         rare, spare = values >= self.coded[name], len(levels) - self.coded[name]
         drawn = self.coded[name] + rng.integers(spare, size=len(values)) if rng and spare else 0
+        drawn = np.where(values >= self.coded[name] + 1, values - 1, drawn)  # from `exact_codes`
         return levels.gather(restore.typed(np.where(rare, drawn, values), pl.UInt32()))
+
+    def exact_codes(self, column: pl.Series) -> np.ndarray:
+        """Of categories. The rare levels that were kept get codes past the one that they share; other ones get NaN."""
+        name, kept = column.name, self.levels[column.name].count()
+        codes = replace(self, coded={name: kept}).codes(column)
+        return np.where(codes == kept, np.nan, codes + (codes >= self.coded[name]))
 
     def _numbers(self, column: pl.Series) -> np.ndarray:
         """An infinity, such as the rate of a flow that took no time, is a value of its own past all the others."""

@@ -1,11 +1,13 @@
 """The types of a Table's columns, from their names as well as their values."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from telemend.data.columns import MOST_LEVELS, infer_kind
+from telemend.data.fusion.columns import LINES, fused_columns
 from telemend.data.times import epoch_unit, looks_like_times
 
 
@@ -28,6 +30,7 @@ _VERDICTS = _words("label labels detailedlabel attackcat attackcategory attempte
 _IDENTITY = (
     r"(?i)^(?:(?:\d{1,3}\.){3}\d{1,3}(?:[:/]\d+)?"  # IPv4
     r"|[0-9a-f:.]*::[0-9a-f:.]*|(?:[0-9a-f]{1,4}[:-]){5,7}[0-9a-f]{1,4}"  # IPv6 and MAC
+    r"|\[[0-9a-f.]*:[0-9a-f:.]+(?:%\w+)?\](?::\d+)?"  # IPv6 with a port
     r"|[0-9a-f-]{32,})$"  # UUIDs and digests
 )
 MOST_CATEGORIES, COMMONEST = 1000, 256
@@ -51,6 +54,13 @@ def names_owners(column: pl.Series) -> bool:
     if column.dtype not in (pl.String, pl.Categorical):
         return False
     return is_named or bool(column.drop_nulls().head(1000).cast(pl.String).str.contains(r"\w@\w[\w-]*\.\w").any())
+
+
+def is_own_text(name: str, names: Iterable[str]) -> bool:
+    """Whether telemend wrote this column: the marks in a filled file, or where a fused row's records are."""
+    if name.endswith(f":{LINES}"):
+        return name in fused_columns(names)
+    return re.fullmatch("(input_)*generated", name) is not None
 
 
 def table_kind(column: pl.Series) -> str:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from telemend.data.table import Table
 from telemend.formats import joining, names
-from telemend.formats.fused import as_written
+from telemend.formats.fused import as_fused, as_written
 from telemend.formats.options import Options
 from telemend.formats.roles import with_entity
 from telemend.formats.rows import Roles, Rows
@@ -15,8 +15,9 @@ from telemend.support.errors import InputError, listing
 
 def to_table(parts: list[Rows], options: Options) -> Table:
     """What `options` leaves open comes from the layout or our own file's metadata, or else from the columns."""
-    parts = joining.with_same_names(parts)
-    _check_alike(parts)
+    if not all(map(as_fused, parts)):  # whose columns differ by the values that each has seen
+        parts = joining.with_same_names(parts)
+        _check_alike(parts)
     known = parts[0].roles
     timed = _timed(parts, options, known)
     rows, by = _stacked(timed.parts, options.by)

@@ -30,6 +30,7 @@ class Run:
     seed: int = 0
     device: str | None = None
     deadline: float | None = None
+    text_encoder: str | None = None
 
     @classmethod
     def starting(cls, job: str, seed: int, device: str | None, time_budget: str | float | None) -> "Run":

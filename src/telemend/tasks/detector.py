@@ -54,8 +54,9 @@ class Detector(Task):
         seed: int = 0,
         device: str | None = None,
         time_budget: str | float | None = None,
+        text_encoder: str | None = None,
     ) -> None:
-        super().__init__(model, seed=seed, device=device, time_budget=time_budget)
+        super().__init__(model, seed=seed, device=device, time_budget=time_budget, text_encoder=text_encoder)
         self.false_alarms, self.patience = false_alarms, patience
 
     @property

@@ -15,6 +15,7 @@ from telemend.support.progress import progress
 from telemend.support.run import Run
 from telemend.tasks import doubt
 from telemend.tasks.filling import Filling, Guesses
+from telemend.tasks.fusion.filling import FusedLearner
 from telemend.tasks.table.imputation import Imputation
 from telemend.tasks.task import Task
 
@@ -30,6 +31,8 @@ class Filler(Task):
 
     job = "fill"
     learned: ClassVar[dict[str, type]] = Task.learned | {"doubt_": doubt.Doubt}
+    table_learner: ClassVar[type] = FusedLearner
+    learner_: FusedLearner
     doubt_: doubt.Doubt
     repairer_: "Repairer"
 
@@ -60,7 +63,7 @@ class Filler(Task):
         if isinstance(data, Events):
             return self.repairer_.fill(data, model, int(self.seed))
         if isinstance(data, Table):
-            return Imputation(self.learner_.prepared(data), self.learner_.codec, model, int(self.seed))
+            return self.learner_.filled(data, model, int(self.seed))
         return self._fill_series(model, data)
 
     def _fill_series(self, model: Model, series: Series) -> Filling:

@@ -1,6 +1,8 @@
 """What Detector, Filler and Synthesizer share."""
 
 import inspect
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import polars as pl
@@ -30,6 +32,7 @@ class Task:
         seed: The same seed gives the same result, unless there is a time budget.
         device: Where networks run, such as "cpu" or "cuda"; by default a GPU if there is one.
         time_budget: Such as "2m". A network's training is shortened to fit it.
+        text_encoder: For a Table's text, the name or folder of a sentence encoder, to read beside hashed n-grams.
     """
 
     job: ClassVar[str]
@@ -47,8 +50,10 @@ class Task:
         seed: int = 0,
         device: str | None = None,
         time_budget: str | float | None = None,
+        text_encoder: str | None = None,
     ) -> None:
         self.model, self.seed, self.device, self.time_budget = model, seed, device, time_budget
+        self.text_encoder = text_encoder
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -70,6 +75,12 @@ class Task:
         model = registry.chosen(self.model, data.shape, self.job)
         if not len(data):
             raise InputError("there are no rows to learn from")
+        if self.text_encoder:
+            if self.job == "synth" or not (isinstance(data, Table) and data.texts):
+                raise InputError(
+                    "a text encoder is for detecting or filling in a table with a text column; leave it out"
+                )
+            run = replace(run, text_encoder=str(self.text_encoder))
         fresh = self.clone()
         {"series": fresh._fit_series, "events": fresh._fit_events, "table": fresh._fit_table}[data.shape](
             model, data, run
@@ -112,6 +123,14 @@ class Task:
         model, table = self._fitted_model(), self._as_fitted(table, "table")
         return self.learner_.embed(table, model)
 
+    def similar(self, table: Any, to: int | Mapping[str, Any], count: int = 10) -> pl.DataFrame:
+        """For a Table: the rows most like row number `to`, or like a record with any of the columns.
+
+        The nearest come first, each with its `row` and its `distance`, which is 1 for the average row.
+        """
+        model, table = self._fitted_model(), self._as_fitted(table, "table")
+        return self.learner_.similar(table, model, pl.DataFrame([dict(to)]) if isinstance(to, Mapping) else to, count)
+
     def likelihood(self, table: Any, draws: int = 200) -> pl.DataFrame:
         """For a Table: each row's `log_likelihood` by importance sampling, and the `ess` that its draws were worth."""
         model, table = self._fitted_model(), self._as_fitted(table, "table")
@@ -122,6 +141,13 @@ class Task:
         if needed not in (None, self.shape_):
             raise InputError(
                 f"this needs a model that learned from a {needed}, and this one learned from {self.shape_}"
+            )
+        encoder = self.learner_.codec.extras.encoder if self.shape_ == "table" else None
+        if encoder != (self.text_encoder and str(self.text_encoder)):
+            raise InputError(
+                f"the model needs the text encoder {encoder!r}; if you trust it, name it (text_encoder, --text-encoder)"
+                if encoder
+                else "the model learned without a text encoder; leave it out, or fit again"
             )
         if not isinstance(data, Shape) and self.shape_ == "table":
             frame, roles = to_frame(data), self.learner_.codec.roles
@@ -139,6 +165,7 @@ class Task:
         self._fitted_model()
         parts = {name: getattr(self, name) for name in self.parts()}
         settings = self.get_params() | {"model": self.model if isinstance(self.model, str | None) else self.model_.name}
+        settings["text_encoder"] = self.text_encoder and str(self.text_encoder)
         del settings["device"]  # it belongs to the machine, not to the model
         model = {"name": self.model_.name, "settings": self.model_.settings, "state": self.model_.state}
         model_file.write(

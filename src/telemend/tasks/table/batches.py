@@ -12,7 +12,7 @@ MOST_ROWS, MOST_CELLS = 20_000, 1_500_000
 
 
 def size_of(codec: TableCodec, most: int = MOST_ROWS) -> int:
-    return min(most, MOST_CELLS // len(codec.types))
+    return min(most, MOST_CELLS // len(codec.owners))
 
 
 def batches(

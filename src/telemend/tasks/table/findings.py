@@ -70,8 +70,9 @@ class Findings:
 
     def explain(self, rows: np.ndarray) -> pl.Series:
         """For each of these rows, its leading columns: `name`, `share` of the blame, and `seen` and `expected`."""
-        names = [name for name in self.codec.types if name in self.blame.columns]
-        places, parts = [list(self.codec.types).index(name) for name in names], []
+        owners = self.codec.owners
+        names = [name for name in dict.fromkeys(owners) if name in self.blame.columns]
+        places, parts = [[at for at, owner in enumerate(owners) if owner == name] for name in names], []
         for some, records in batches(self.codec, self.seen.frame[rows], "Explaining"):
             shares = self.blame.select(names)[rows[some]].to_numpy()
             shares = shares / shares.sum(axis=1, keepdims=True)
@@ -79,15 +80,13 @@ class Findings:
             np.put_along_axis(leading, np.argsort(-shares, axis=1)[:, :MOST_COLUMNS], True, axis=1)
             leading &= shares > shares.max(axis=1, keepdims=True) / 5
             suspect = np.zeros(records.values.shape, bool)
-            suspect[:, places] = leading
+            suspect[:, np.concatenate(places)] = leading.repeat(list(map(len, places)), axis=1)
             usual = self.fitted.expect(records, suspect)
             for index in np.flatnonzero(leading.any(axis=0)).tolist():
                 name, own = names[index], np.flatnonzero(leading[:, index])
                 cells = {"row": own + some.start, "name": name, "share": shares[own, index].astype(float)}
-                seen, expected = self.seen.frame[name][rows[some][own]], usual[own, places[index]]
-                parts.append(
-                    pl.DataFrame(cells | {"seen": _text(seen), "expected": _text(self.codec.decode(name, expected))})
-                )
+                seen, expected = self.seen.frame[name][rows[some][own]], usual[np.ix_(own, places[index])]
+                parts.append(pl.DataFrame(cells | {"seen": _text(seen), "expected": self._expected(name, expected)}))
         if not parts:
             fields = {"name": pl.String, "share": pl.Float64, "seen": pl.String, "expected": pl.String}
             return pl.Series("columns", [], pl.List(pl.Struct(fields)))
@@ -95,6 +94,12 @@ class Findings:
         differs = pl.col("seen").ne_missing(pl.col("expected"))
         ordered = ordered.filter(differs | ~differs.any().over("row"))
         return ordered.group_by("row", maintain_order=True).agg(columns=pl.struct(pl.exclude("row")))["columns"]
+
+    def _expected(self, name: str, codes: np.ndarray) -> pl.Series:
+        """For an address, its network; for a text, nothing."""
+        if name in self.codec.types:
+            return _text(self.codec.decode(name, codes[:, 0]))
+        return pl.Series(self.codec.extras.codes[name].described(codes), dtype=pl.String)
 
     def embed(self, rows: np.ndarray) -> pl.DataFrame:
         """These rows' latent position and cluster."""

@@ -16,6 +16,7 @@ from telemend.support.progress import progress
 from telemend.tasks.marks import marked
 from telemend.tasks.table.batches import batches
 from telemend.tasks.table.learner import embedded, offers, weighed
+from telemend.tasks.table.readers import Readers
 
 
 class Imputation:
@@ -26,12 +27,13 @@ class Imputation:
         model: The model's name.
     """
 
-    def __init__(self, data: Table, codec: TableCodec, model: Model, seed: int) -> None:
+    def __init__(self, data: Table, codec: TableCodec, model: Model, seed: int, readers: Readers | None = None) -> None:
         self.data, self.model, self._codec, self._model, self._seed = data, model.name, codec, model, seed
         holes = {name: is_hole(data.frame[name]).to_numpy() for name in codec.types if name in data.frame.columns}
         self._holes = {name: np.flatnonzero(own) for name, own in holes.items() if own.any()}
         self._rows = np.unique(np.concatenate([np.zeros(0, int), *self._holes.values()]))
-        self._parts = [model.impute(records) for _, records in batches(codec, data.frame[self._rows], "Filling")]
+        gappy, impute = data.frame[self._rows], (readers or Readers()).impute
+        self._parts = [impute(codec, gappy[rows], records, model) for rows, records in batches(codec, gappy, "Filling")]
         self.frame = self._patched(self._cells(lambda part: part.best))
 
     @property
@@ -57,7 +59,7 @@ class Imputation:
     def interval(self, level: float = 0.9) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The low and high edge of every numeric cell. A recorded cell is both, as is a discrete one's best guess."""
         check_level(level)
-        numeric = np.isin(list(self._codec.types.values()), NUMERIC)
+        numeric = [self._codec.types.get(name) in NUMERIC for name in self._codec.owners]
 
         def edge(at: float) -> pl.DataFrame:
             return self._patched(self._cells(lambda part: np.where(numeric, part.quantile(at), part.best)))

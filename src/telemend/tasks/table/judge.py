@@ -10,6 +10,7 @@ from telemend.data.frames import beside
 from telemend.data.records import split
 from telemend.data.table import Table
 from telemend.data.table_codec import TableCodec
+from telemend.data.table_extras import Extras
 from telemend.data.timeline import seconds_of
 from telemend.models.base import Model
 from telemend.support.errors import InputError, warn
@@ -22,6 +23,7 @@ from telemend.tasks.table.findings import Findings
 from telemend.tasks.table.learner import Learner, entities_of, groups_of, taught, training_rows
 
 HELD_OUT, MOST_HELD_OUT = 0.2, 200_000
+TOPICS = 4  # of all text columns together; more would drown the other columns
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Judge(Learner):
         held, rest = split(len(table), int(np.clip(HELD_OUT * len(table), 1, MOST_HELD_OUT)), groups, run.rng())
         # Bursts stay among the rows held out, so the budget holds even if they are harmless.
         rows = training_rows(rest[~burst[rest]] if not burst[rest].all() else np.r_[held, rest])
-        codec = TableCodec.fit(table, strict=True)  # of all rows, so that training rows are coded like those held out
+        extras = Extras.fit(table, rows, TOPICS, run.text_encoder)
+        # Levels are those of all rows, so that training rows are coded like those held out.
+        codec = TableCodec.fit(table, strict=True, extras=extras)
         model = model.fitted(taught(codec, table, rows, groups), run.part(0.9))
         scores = np.concatenate([model.judge(own)[0] for _, own in batches(codec, table.frame[held], "Calibrating")])
         _warn_if_short(budget, share, len(held))
@@ -67,14 +71,14 @@ class Judge(Learner):
         return super().prepared(wide)
 
     def detect(self, table: Table, model: Model, budget: Budget) -> Findings:
-        wide, names = self.prepared(table), list(self.codec.types)
+        wide, names = self.prepared(table), list(dict.fromkeys(self.codec.owners))
         if budget.words != self.budget:
             _warn_if_short(budget, share_of(budget, self.conformal.per_second), len(self.conformal.scores))
         scores, blame = np.empty(len(table)), np.zeros((len(names), len(table)), np.float32)
         absent = [name not in wide.frame.columns for name in names]
         for rows, records in batches(self.codec, wide.frame, "Detecting"):
             scores[rows], weights = model.judge(records)
-            weights = np.where(absent, 0, weights + 1e-30)
+            weights = np.where(absent, 0, self.codec.by_owner(weights) + 1e-30)
             blame[:, rows] = (weights / weights.sum(axis=1, keepdims=True)).T
         # Some models score below zero, so parts are of the height above the least strange row that was held out.
         blame *= np.maximum(scores - self.conformal.scores[0], 1e-6).clip(max=1e30).astype(np.float32)

@@ -1,6 +1,6 @@
 """What every job does with a Table: fitting its columns, and looking into a model's latent space."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,13 +10,17 @@ from telemend.data.frames import numbered
 from telemend.data.records import Records
 from telemend.data.table import Table
 from telemend.data.table_codec import TableCodec
+from telemend.data.table_extras import Extras
 from telemend.data.timeline import seconds_of
 from telemend.models.base import Model
-from telemend.support.errors import InputError, warn
+from telemend.support.errors import InputError, listing, warn
 from telemend.support.run import Run
 from telemend.tasks.table.batches import batches
+from telemend.tasks.table.likeness import nearest, with_rows
+from telemend.tasks.table.readers import Readers
 
 FEWEST_GROUPS = 10
+TOPICS = 48  # of all text columns together
 FEW_ROWS, MOST_ROWS = 100, 200_000
 MOST_DRAWS, WEIGHED_ROWS = 100_000, 256  # weighing is slow, so its progress is shown in small steps
 
@@ -24,11 +28,18 @@ MOST_DRAWS, WEIGHED_ROWS = 100_000, 256  # weighing is slow, so its progress is 
 @dataclass(frozen=True)
 class Learner:
     codec: TableCodec
+    readers: Readers = field(default_factory=Readers, kw_only=True)
 
     @classmethod
     def fit(cls, table: Table, model: Model, run: Run) -> tuple[Self, Model]:
-        codec, rows = TableCodec.fit(table, with_label=True), training_rows(run.rng().permutation(len(table)))
-        return cls(codec), model.fitted(taught(codec, table, np.sort(rows), groups_of(table)), run)
+        rows = np.sort(training_rows(run.rng().permutation(len(table))))
+        codec = TableCodec.fit(table, with_label=True, extras=Extras.fit(table, rows, TOPICS, run.text_encoder))
+        records = taught(codec, table, rows, groups_of(table))
+        if not codec.extras.texts or offers(model, "embed"):  # a latent model fills from its latent alone
+            return cls(codec), model.fitted(records, run)
+        return cls(codec, readers=Readers.fit(codec, table.frame[rows], records, model, run)), model.fitted(
+            records, run
+        )
 
     def prepared(self, table: Table) -> Table:
         self.codec.check(table)
@@ -36,6 +47,19 @@ class Learner:
 
     def embed(self, table: Table, model: Model) -> pl.DataFrame:
         return embedded(self.codec, self.prepared(table).frame, model)
+
+    def similar(self, table: Table, model: Model, to: int | pl.DataFrame, count: int) -> pl.DataFrame:
+        _require(model, "embed", "latent space", frame := self.prepared(table).frame)
+        if isinstance(to, pl.DataFrame):
+            if not set(to.columns) & set(self.codec.owners):
+                raise InputError(
+                    f"the record has none of the model's columns: {listing(list(dict.fromkeys(self.codec.owners)))}"
+                )
+            self.codec.check_dtypes(to)
+            return with_rows(nearest(self.codec, frame, to, model, count, None), table.frame)
+        if not hasattr(to, "__index__") or not 0 <= to < len(frame):
+            raise InputError(f"give a row's number from 0 to {len(frame) - 1:,}, or a record as a dict, not {to!r}")
+        return with_rows(nearest(self.codec, frame, frame[int(to)], model, count, to), table.frame)
 
     def likelihood(self, table: Table, model: Model, draws: int, seed: int) -> pl.DataFrame:
         return weighed(self.codec, self.prepared(table).frame, model, draws, seed)
