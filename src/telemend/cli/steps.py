@@ -88,7 +88,7 @@ class Work:
         """
         if load:
             task = self.load(job, load, train, settings(*groups))
-            return self.read(files, shape=task.shape_), task
+            return self.read(files, shape=task.shape_.replace("fused", "table")), task
         data = self.read(files)
         taught = self._read_training(train, data.shape) if train else data
         with blaming(taught):

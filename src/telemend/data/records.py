@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+PEERS = ":"  # no source has this name
+
 
 @dataclass(frozen=True)
 class Records:

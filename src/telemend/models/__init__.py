@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from telemend.models.events.masked_diffusion import MaskedDiffusion as MaskedDiffusion
     from telemend.models.events.routine import Routine as Routine
     from telemend.models.events.sssd import SSSD as SSSD
+    from telemend.models.fused.accord import Accord as Accord
+    from telemend.models.fused.classical import FusedColumns as FusedColumns
+    from telemend.models.fused.classical import FusedDecisions as FusedDecisions
+    from telemend.models.fused.classical import FusedFeatures as FusedFeatures
     from telemend.models.series.copula import Copula as Copula
     from telemend.models.series.dghl import DGHL as DGHL
     from telemend.models.series.kriging import Kriging as Kriging

@@ -80,6 +80,10 @@ class Model:
     memorizes: ClassVar[bool] = False
     # Whether the rows that it generates have missing cells where real ones would.
     draws_holes: ClassVar[bool] = False
+    # To detect in a fused table: whether it is given each cell's deviation from its entity's past, rather than the
+    # cell; and whether also the other entities' median deviations, as the source `PEERS`.
+    sees_deviations: ClassVar[bool] = True
+    sees_peers: ClassVar[bool] = False
 
     state: State = field(default_factory=dict, init=False, repr=False, compare=False)
     device: str | None = field(default=None, init=False, repr=False, compare=False)

@@ -13,6 +13,7 @@ class Entry(NamedTuple):
     series: tuple[str, ...] = ()  # its jobs, for each shape
     events: tuple[str, ...] = ()
     table: tuple[str, ...] = ()
+    fused: tuple[str, ...] = ()  # a fused table is filled and synthesized by the models of any table
 
 
 MODELS = {
@@ -25,7 +26,7 @@ MODELS = {
     "ensemble": Entry("events.ensemble", "Ensemble", events=("fill",)),
     "sssd": Entry("events.sssd", "SSSD", series=("fill",), events=("fill",)),
     "masked-diffusion": Entry("events.masked_diffusion", "MaskedDiffusion", events=("fill",)),
-    "hvae": Entry("table.hvae", "HVAE", table=("detect", "fill", "synth")),
+    "hvae": Entry("table.hvae", "HVAE", table=("detect", "fill", "synth"), fused=("detect",)),
     "cvae": Entry("table.cvae", "CVAE", table=("fill", "synth")),
     "clusters": Entry("table.clusters", "Clusters", table=("detect",)),
     "forest": Entry("table.forest", "Forest", table=("fill",)),
@@ -35,11 +36,16 @@ MODELS = {
     "ctgan": Entry("table.ctgan", "CTGAN", table=("synth",)),
     "tvae": Entry("table.tvae", "TVAE", table=("synth",)),
     "transformer": Entry("table.transformer", "Transformer", table=("synth",)),
+    "accord": Entry("fused.accord", "Accord", fused=("detect",)),
+    "fused-columns": Entry("fused.classical", "FusedColumns", fused=("detect",)),
+    "fused-features": Entry("fused.classical", "FusedFeatures", fused=("detect",)),
+    "fused-decisions": Entry("fused.classical", "FusedDecisions", fused=("detect",)),
 }
 AUTO = {
     "series": {"detect": "precedent", "fill": "kriging", "synth": "copula"},
     "events": {"detect": "routine", "fill": "ensemble", "synth": "context"},
     "table": {"detect": "clusters", "fill": "forest", "synth": "cascade"},
+    "fused": {"detect": "accord"},
 }
 
 
@@ -62,5 +68,7 @@ def chosen(model: str | Model | None, shape: str, job: str) -> Model:
     name = model.name if isinstance(model, Model) else (model or "auto").lower()
     name = AUTO[shape][job] if name == "auto" else name
     if name not in model_names(shape, job) and (name in MODELS or not isinstance(model, Model)):
-        raise unknown(f"model to {job} {shape} called", name, ["auto", *model_names(shape, job)])
+        raise unknown(
+            f"model to {job} {shape.replace('fused', 'fused tables')} called", name, ["auto", *model_names(shape, job)]
+        )
     return model if isinstance(model, Model) else model_class(name)()

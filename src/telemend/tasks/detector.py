@@ -8,7 +8,9 @@ import polars as pl
 from telemend.data.codec import Encoded
 from telemend.data.events import Events
 from telemend.data.frames import beside
+from telemend.data.fusion.columns import ENTITY, TIME, fused_columns
 from telemend.data.series import Series
+from telemend.data.shape import Shape
 from telemend.data.table import Table
 from telemend.data.track import Track
 from telemend.models.base import Model
@@ -19,12 +21,16 @@ from telemend.tasks.bands import Bands
 from telemend.tasks.budget import Budget
 from telemend.tasks.calibration import Calibration
 from telemend.tasks.detection import Detection
+from telemend.tasks.fusion.result import Fused
+from telemend.tasks.fusion.sentinel import Sentinel
 from telemend.tasks.incidents import find_incidents
 from telemend.tasks.sessions.result import Surprises
 from telemend.tasks.sessions.watcher import Watcher
 from telemend.tasks.table.findings import Findings
 from telemend.tasks.table.judge import Judge
 from telemend.tasks.task import Task
+
+FUSED = "fused"
 
 
 class Detector(Task):
@@ -44,6 +50,7 @@ class Detector(Task):
     calibration_: Calibration
     learner_: Judge
     watcher_: Watcher
+    sentinel_: Sentinel
 
     def __init__(
         self,
@@ -67,10 +74,17 @@ class Detector(Task):
 
     def fit(self, data: Any) -> Self:
         Budget.parse(self.false_alarms)
-        return super().fit(data)
+        return super().fit(_recognised(data))
 
     def parts(self) -> dict[str, type]:
-        return {"watcher_": Watcher} if self.shape_ == Events.shape else super().parts()
+        own: dict[str, dict[str, type]] = {Events.shape: {"watcher_": Watcher}, FUSED: {"sentinel_": Sentinel}}
+        return own.get(self.shape_) or super().parts()
+
+    def _shape_of(self, data: Shape) -> str:
+        return FUSED if isinstance(data, Table) and data.sources and data.time and data.by else data.shape
+
+    def _fit_fused(self, model: Model, table: Any, run: Run) -> None:
+        self.sentinel_, self.model_ = Sentinel.fit(table, model, Budget.parse(self.false_alarms), run)
 
     def _fit_events(self, model: Model, events: Any, run: Run) -> None:
         self.watcher_, self.model_ = Watcher.fit(events, model, Budget.parse(self.false_alarms), run)
@@ -95,13 +109,15 @@ class Detector(Task):
     @overload
     def detect(self, data: Series) -> Detection: ...
     @overload
-    def detect(self, data: Table) -> Findings: ...
+    def detect(self, data: Table) -> Findings | Fused: ...
     @overload
     def detect(self, data: Events) -> Surprises: ...
     @overload
     def detect(self, data: Any) -> Any: ...
-    def detect(self, data: Any) -> Detection | Findings | Surprises:
-        model, data = self._fitted_model(), self._as_fitted(data)
+    def detect(self, data: Any) -> Detection | Findings | Fused | Surprises:
+        model, data = self._fitted_model(), self._as_fitted(_recognised(data))
+        if self.shape_ == FUSED:
+            return self.sentinel_.detect(data, model, Budget.parse(self.false_alarms))
         if isinstance(data, Events):
             return Surprises.of(data, self.watcher_, model, Budget.parse(self.false_alarms))
         if isinstance(data, Table):
@@ -190,6 +206,12 @@ def _step_seconds(track: Track, wish: str, remedy: str) -> float:
     if track.day is None:
         raise InputError(f"{wish} needs real times; name the time column and its unit, or give {remedy}")
     return 86400 / track.day
+
+
+def _recognised(data: Any) -> Any:
+    """The bare frame of a fused table is one still."""
+    names = [] if isinstance(data, Shape) else list(map(str, getattr(data, "columns", ())))
+    return Table(data, time=TIME, by=ENTITY) if {TIME, ENTITY} <= set(names) and fused_columns(names) else data
 
 
 def _has_values(track: Track) -> np.ndarray:

@@ -72,7 +72,7 @@ class Task:
     def fit(self, data: Any) -> Self:
         run = Run.starting(self.job, self.seed, self.device, self.time_budget)
         data = data if isinstance(data, Shape) else Series(data)
-        model = registry.chosen(self.model, data.shape, self.job)
+        model = registry.chosen(self.model, shape := self._shape_of(data), self.job)
         if not len(data):
             raise InputError("there are no rows to learn from")
         if self.text_encoder:
@@ -82,11 +82,12 @@ class Task:
                 )
             run = replace(run, text_encoder=str(self.text_encoder))
         fresh = self.clone()
-        {"series": fresh._fit_series, "events": fresh._fit_events, "table": fresh._fit_table}[data.shape](
-            model, data, run
-        )
-        vars(self).update(vars(fresh), shape_=data.shape)  # only now, so that a fit that fails changes nothing
+        getattr(fresh, f"_fit_{shape}")(model, data, run)
+        vars(self).update(vars(fresh), shape_=shape)  # only now, so that a fit that fails changes nothing
         return self
+
+    def _shape_of(self, data: Shape) -> str:
+        return data.shape
 
     def _fit_table(self, model: Model, table: Any, run: Run) -> None:
         self.learner_, self.model_ = self.table_learner.fit(table, model, run)
@@ -154,9 +155,9 @@ class Task:
             time, by, label = (roles[role] if roles[role] in frame.columns else None for role in Table.roles)
             return Table(frame, time=time, by=by, label=label, time_unit=roles["time_unit"])
         data = data if isinstance(data, Shape) else Series(data)
-        if data.shape != self.shape_:
+        if (shape := self._shape_of(data)) != self.shape_:
             raise InputError(
-                f"the model learned from data of shape {self.shape_!r}, and this is {data.shape!r}; give both one shape"
+                f"the model learned from data of shape {self.shape_!r}, and this is {shape!r}; give both one shape"
             )
         return data
 

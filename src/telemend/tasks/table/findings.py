@@ -1,104 +1,44 @@
 """What `Detector.detect` returns for a Table."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import PurePath
 
 import numpy as np
 import polars as pl
 
-from telemend.data.frames import beside, largest_column
 from telemend.data.table import Table
 from telemend.data.table_codec import TableCodec
-from telemend.data.timeline import seconds_of
-from telemend.models.base import Model
+from telemend.tasks.table.alarms import Alarms, as_text, leading
 from telemend.tasks.table.batches import batches
 from telemend.tasks.table.learner import embedded, offers, weighed
 
-MOST_COLUMNS = 5
-QUIET = 300  # seconds without an alarm that end a host's incident
-
 
 @dataclass(frozen=True, repr=False)
-class Findings:
-    """Scores, alarms and their reasons. Arrays and frames have a row for each row of `data`, in its order.
+class Findings(Alarms):
+    """`seen` is `data` with the columns of each host's recent behaviour. They start with `host:`, in `blame` too."""
 
-    Attributes:
-        scores: Higher is stranger.
-        p_values: The share of held-out training rows that were at least as strange.
-        threshold: The score that a row has to pass to alarm.
-        blame: Each feature's part in the score. Those that start with `host:` are the host's recent behaviour.
-        per_entity: The `by` column, `score` and `alarm`, a row for each entity.
-        false_alarms: The alarm budget, in words.
-        seen: `data` with the columns of recent behaviour.
-    """
-
-    data: Table
-    scores: np.ndarray
-    p_values: np.ndarray
-    threshold: float
-    blame: pl.DataFrame
-    per_entity: pl.DataFrame
-    false_alarms: str
     seen: Table
     codec: TableCodec
-    fitted: Model
-
-    @property
-    def model(self) -> str:
-        return self.fitted.name
-
-    @cached_property
-    def alarms(self) -> np.ndarray:
-        return self.scores > self.threshold
-
-    @cached_property
-    def incidents(self) -> pl.DataFrame:
-        """As for a Series, but `seen` and `expected` are text, and they and `source` are those of the `peak_row`.
-
-        With `time` and `by`, a host's alarms up to five minutes apart are one incident. Otherwise each is its own.
-        """
-        return self._described(self._spans)
-
-    @property
-    def incident_count(self) -> int:
-        return len(self._spans)
-
-    def worst(self, count: int) -> pl.DataFrame:
-        """The first of the `incidents`, without the work of explaining the rest."""
-        return self._described(self._spans.head(count))
 
     def explain(self, rows: np.ndarray) -> pl.Series:
-        """For each of these rows, its leading columns: `name`, `share` of the blame, and `seen` and `expected`."""
         owners = self.codec.owners
         names = [name for name in dict.fromkeys(owners) if name in self.blame.columns]
         places, parts = [[at for at, owner in enumerate(owners) if owner == name] for name in names], []
         for some, records in batches(self.codec, self.seen.frame[rows], "Explaining"):
-            shares = self.blame.select(names)[rows[some]].to_numpy()
-            shares = shares / shares.sum(axis=1, keepdims=True)
-            leading = np.zeros(shares.shape, bool)
-            np.put_along_axis(leading, np.argsort(-shares, axis=1)[:, :MOST_COLUMNS], True, axis=1)
-            leading &= shares > shares.max(axis=1, keepdims=True) / 5
+            shares, chosen = leading(self.blame.select(names)[rows[some]].to_numpy())
             suspect = np.zeros(records.values.shape, bool)
-            suspect[:, np.concatenate(places)] = leading.repeat(list(map(len, places)), axis=1)
+            suspect[:, np.concatenate(places)] = chosen.repeat(list(map(len, places)), axis=1)
             usual = self.fitted.expect(records, suspect)
-            for index in np.flatnonzero(leading.any(axis=0)).tolist():
-                name, own = names[index], np.flatnonzero(leading[:, index])
+            for index in np.flatnonzero(chosen.any(axis=0)).tolist():
+                name, own = names[index], np.flatnonzero(chosen[:, index])
                 cells = {"row": own + some.start, "name": name, "share": shares[own, index].astype(float)}
                 seen, expected = self.seen.frame[name][rows[some][own]], usual[np.ix_(own, places[index])]
-                parts.append(pl.DataFrame(cells | {"seen": _text(seen), "expected": self._expected(name, expected)}))
-        if not parts:
-            fields = {"name": pl.String, "share": pl.Float64, "seen": pl.String, "expected": pl.String}
-            return pl.Series("columns", [], pl.List(pl.Struct(fields)))
-        ordered = pl.concat(parts).sort("row", "share", descending=[False, True], maintain_order=True)
-        differs = pl.col("seen").ne_missing(pl.col("expected"))
-        ordered = ordered.filter(differs | ~differs.any().over("row"))
-        return ordered.group_by("row", maintain_order=True).agg(columns=pl.struct(pl.exclude("row")))["columns"]
+                parts.append(pl.DataFrame(cells | {"seen": as_text(seen), "expected": self._expected(name, expected)}))
+        return self._gathered(parts)
 
     def _expected(self, name: str, codes: np.ndarray) -> pl.Series:
         """For an address, its network; for a text, nothing."""
         if name in self.codec.types:
-            return _text(self.codec.decode(name, codes[:, 0]))
+            return as_text(self.codec.decode(name, codes[:, 0]))
         return pl.Series(self.codec.extras.codes[name].described(codes), dtype=pl.String)
 
     def embed(self, rows: np.ndarray) -> pl.DataFrame:
@@ -110,63 +50,3 @@ class Findings:
         return (
             weighed(self.codec, self.seen.frame[rows], self.fitted, draws, 0) if offers(self.fitted, "weigh") else None
         )
-
-    @property
-    def frame(self) -> pl.DataFrame:
-        """Each row's time, entity and label, its `score`, `p_value` and `alarm`, most blamed column and `source`."""
-        keys = [name for name in (self.data.time, self.data.by, self.data.label) if name]
-        table = pl.DataFrame({"score": self.scores, "p_value": self.p_values, "alarm": self.alarms})
-        table = table.with_columns(leading_column=largest_column(self.blame))
-        if self.data.origin:
-            table = table.with_columns(source=self._sources(np.arange(len(table))))
-        return beside(self.data.frame.select(keys), table) if keys else table
-
-    @cached_property
-    def _spans(self) -> pl.DataFrame:
-        rows, clock = np.flatnonzero(self.alarms), seconds_of(self.data) if self.data.by else None
-        table = pl.DataFrame({"row": rows, "score": self.scores[rows], "incident": np.arange(len(rows))})
-        if clock is not None and self.data.by:
-            table = table.with_columns(host=self.data.frame[self.data.by][rows], at=clock[rows]).sort(
-                "host", "at", "row"
-            )
-            goes_on = (pl.col("host") == pl.col("host").shift()) & (pl.col("at").diff() <= QUIET)
-            table = table.with_columns(incident=(~goes_on.fill_null(False)).cum_sum())
-        spans = table.group_by("incident").agg(
-            rows=pl.len().cast(pl.Int64),
-            score=pl.max("score"),
-            first_row=pl.first("row"),
-            last_row=pl.last("row"),
-            peak_row=pl.col("row").get(pl.col("score").arg_max()),
-        )
-        return spans.drop("incident").sort("score", "first_row", descending=[True, False])
-
-    def _described(self, spans: pl.DataFrame) -> pl.DataFrame:
-        frame, time, by, peaks = self.data.frame, self.data.time, self.data.by, spans["peak_row"].to_numpy()
-        edges = {"start": "first_row", "end": "last_row", "peak": "peak_row"}
-        return spans.select(
-            rank=pl.int_range(1, pl.len() + 1),
-            entity=frame[by][peaks] if by else pl.Series(dtype=pl.String).clear(len(spans)),
-            **{name: frame[time].gather(spans[rows]) if time else spans[rows] for name, rows in edges.items()},
-            rows="rows",
-            score="score",
-            columns=self.explain(peaks),
-            **{name: name for name in edges.values()},
-            source=self._sources(peaks),
-        )
-
-    def _sources(self, rows: np.ndarray) -> pl.Series:
-        if self.data.origin is None:
-            return pl.Series(dtype=pl.String).clear(len(rows))
-        lines = self.data.origin.lines[rows].cast({"file": pl.String})
-        names = {file: PurePath(file).name for file in lines["file"].unique()}
-        return lines.select(pl.format("{}:{}", pl.col("file").replace(names), "line")).to_series()
-
-    def __repr__(self) -> str:
-        counts = f"{len(self.scores):,} rows, {self.alarms.sum():,} alarms, {self.incident_count:,} incidents"
-        return f"Findings({counts}, model={self.model!r})"
-
-
-def _text(values: pl.Series) -> pl.Series:
-    if values.dtype.is_float():
-        return values.cast(pl.Float64).round_sig_figs(4).cast(pl.String).str.strip_suffix(".0")
-    return values.cast(pl.String)

@@ -1,0 +1,140 @@
+"""Each entity's own past, and that of its peers for what it has no past of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from telemend.tasks.fusion import norms
+from telemend.tasks.fusion.norms import Norms
+from telemend.tasks.fusion.windows import TALLY, TOTAL, Windows
+
+FOLDS = 8
+FEWEST_ROWS, PEER_ROWS = 8, 20_000
+TAIL, TAIL_ROWS, NORMAL_TAIL = 0.003, 5, 2.8  # a gauge's deviations are scaled so that this share of them passes 2.8
+PRIOR = 0.1, 0.5  # windows in which a value counts as seen: if no entity has it, and if all do
+
+
+@dataclass(frozen=True)
+class History:
+    """Training time is cut into folds, and a window from that time is judged without its own fold or the half on each
+    side. So a fault in the training data does not vouch for itself. The last fold leaves nothing out.
+
+    Attributes:
+        span: The first and last time of training.
+        bounds: Where each entity's columns start in `columns` and `figures`. The last entity is all of them together.
+        figures: The fields of `Norms`, by fold and column.
+        units: For each column, the size under which it counts as nearly 0.
+        tails: How much heavier than a Gaussian's its tails are.
+        priors: As for `norms.deviations`.
+    """
+
+    names: list[str]
+    entities: list[str]
+    span: list[float]
+    bounds: np.ndarray
+    columns: np.ndarray
+    figures: np.ndarray
+    units: np.ndarray
+    tails: np.ndarray
+    priors: np.ndarray
+
+    @classmethod
+    def fit(cls, windows: Windows, rng: np.random.Generator) -> tuple[Self, np.ndarray]:
+        """With the training rows' deviations."""
+        kinds, span = windows.kinds, [windows.seconds.min(), windows.seconds.max()]
+        entities, groups = map(list, zip(*windows.by_entity(), strict=True))
+        groups.append(rng.permutation(len(windows.values))[:PEER_ROWS])
+        units = np.array([_unit(own) for own in windows.values[groups[-1]].T])
+        columns, figures = [], []
+        for rows in groups:
+            values, places = windows.values[rows], _places(windows.seconds[rows], span)
+            own = np.flatnonzero((kinds != TALLY) | (np.nan_to_num(values) != 0).any(axis=0))
+            folds = np.r_[abs(places - np.arange(FOLDS)[:, None] - 0.5) > 1, np.ones((1, len(rows)))]
+            totals = values[:, windows.totals[own]].astype(float)
+            columns.append(own)
+            figures.append(norms.learn(values[:, own].astype(float), totals, kinds[own], units[own], folds))
+        priors = np.interp(
+            np.bincount(np.concatenate(columns[:-1]), minlength=len(kinds)), [1, max(len(entities), 2)], PRIOR
+        )
+        bounds, stacked = np.cumsum([0, *map(len, columns)]), np.concatenate(figures, axis=2, dtype=np.float32)
+        history = cls(
+            windows.names, entities, span, bounds, np.concatenate(columns), stacked, units, np.ones(len(kinds)), priors
+        )
+        found = history.deviations(windows)
+        tails = np.array([_tail(own) if kind != TALLY else 1.0 for own, kind in zip(found.T, kinds, strict=True)])
+        return replace(history, tails=tails), found / tails.astype(np.float32)
+
+    def deviations(self, windows: Windows) -> np.ndarray:
+        """NaN where there is nothing to judge, or nothing to judge it by."""
+        units, tails, priors = self._widened(windows)
+        found = np.where(np.isnan(windows.values), np.float32(np.nan), np.float32(0))
+        for rows, own, values, totals, usual in self._blocks(windows):
+            judged = norms.deviations(values, totals, windows.kinds[own], units[own], usual, priors[own]) / tails[own]
+            found[np.ix_(rows, own)] = np.where(usual.rows < 2, np.nan, judged)
+        return found
+
+    def usual(self, windows: Windows, shifts: np.ndarray) -> np.ndarray:
+        """The value of each cell that would have the deviation `shifts`."""
+        units, tails, _ = self._widened(windows)
+        found = np.zeros(windows.values.shape)
+        for rows, own, _, totals, usual in self._blocks(windows):
+            values = norms.usual(totals, windows.kinds[own], units[own], usual, shifts[np.ix_(rows, own)] * tails[own])
+            found[np.ix_(rows, own)] = np.where(usual.rows < 2, np.nan, values)
+        return found
+
+    def _blocks(self, windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Norms]]:
+        """For each entity: its rows, the columns that it has now or had, their values and totals, and their norms."""
+        kinds, peers = windows.kinds, self._norms(len(self.entities), windows)
+        places = _places(windows.seconds, self.span)
+        folds = np.where((places >= 0) & (places < FOLDS), places, FOLDS).astype(int)
+        # A source that others report in a window is not absent for an entity that always had it, but silent.
+        moments, moment = np.unique(windows.seconds, return_inverse=True)
+        running = {at: np.bincount(moment, windows.values[:, at] > 0) > 0 for at in np.flatnonzero(kinds == TOTAL)}
+        for entity, rows in windows.by_entity():
+            mine = self._norms(self._numbers[entity], windows) if entity in self._numbers else peers
+            values = windows.values[rows].astype(float)
+            for at, reports in running.items():
+                if mine is not peers and mine[3, -1, at] >= max(FEWEST_ROWS, mine[2, -1, at] / 2):
+                    values[np.isnan(values[:, at]) & reports[moment[rows]], at] = 0
+            own = np.flatnonzero((kinds != TALLY) | (mine[3, -1] > 0) | (np.nan_to_num(values) != 0).any(axis=0))
+            chosen = np.where(mine[2][:, own] >= FEWEST_ROWS, mine[:, :, own], peers[:, :, own])
+            chosen = np.where(chosen[2] >= FEWEST_ROWS, chosen, chosen[:, -1:])
+            yield rows, own, values[:, own], values[:, windows.totals[own]], Norms(*chosen[:, folds[rows]])
+
+    def _norms(self, entity: int, windows: Windows) -> np.ndarray:
+        """Over all the columns of `windows`."""
+        own, found = (
+            slice(*self.bounds[entity : entity + 2]),
+            np.zeros((len(Norms._fields), FOLDS + 1, len(windows.names))),
+        )
+        found[1], unseen = 1, windows.kinds == TALLY
+        found[:, :, self.columns[own]], unseen[self.columns[own]] = self.figures[:, :, own], False
+        found[:, :, unseen] = norms.of_unseen(Norms(*found[:, :, windows.totals[unseen]]))
+        return found
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {entity: number for number, entity in enumerate(self.entities)}
+
+    def _widened(self, windows: Windows) -> list[np.ndarray]:
+        pairs = (self.units, 1), (self.tails, 1), (self.priors, PRIOR[0])
+        return [np.r_[own, np.full(len(windows.names) - len(own), new)] for own, new in pairs]
+
+
+def _places(seconds: np.ndarray, span: list[float]) -> np.ndarray:
+    return (seconds - span[0]) / (span[1] - span[0] + 1e-3) * FOLDS
+
+
+def _unit(values: np.ndarray) -> float:
+    sizes = abs(values[np.nan_to_num(values) != 0])
+    return float(np.median(sizes)) / 10 if len(sizes) else 1.0
+
+
+def _tail(deviations: np.ndarray) -> float:
+    sizes = abs(deviations[~np.isnan(deviations)])
+    if len(sizes) < 4 * TAIL_ROWS:
+        return 1.0
+    return max(float(np.quantile(sizes, 1 - max(TAIL, TAIL_ROWS / len(sizes)))) / NORMAL_TAIL, 1.0)

@@ -1,0 +1,159 @@
+"""Fitting and detecting, for fused tables."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from telemend.data.frames import beside
+from telemend.data.records import Records, split
+from telemend.data.table import Table
+from telemend.models.base import Model
+from telemend.support.errors import InputError, listing, warn
+from telemend.support.progress import progress
+from telemend.support.run import Run
+from telemend.tasks.budget import Budget
+from telemend.tasks.fusion.evidence import Evidence
+from telemend.tasks.fusion.history import History
+from telemend.tasks.fusion.result import Fused
+from telemend.tasks.fusion.windows import Windows, parsed
+from telemend.tasks.table.conformal import Conformal, share_of
+from telemend.tasks.table.learner import entities_of, offers, training_rows
+
+HELD_OUT, BATCH_CELLS = 0.25, 2_000_000
+MEMORY, FADING, FADING_WINDOWS = 3.0, 1800, 3  # the weight of a recent peak; the seconds or windows in which it fades
+USUAL = 0.9  # a score under this quantile of training is no sign, and gains nothing from a recent peak
+
+
+@dataclass(frozen=True)
+class Sentinel:
+    """What a Detector learns of a fused table besides its model.
+
+    Attributes:
+        window: In seconds.
+        levels: The model's median score in training, and its `USUAL` one.
+    """
+
+    history: History
+    window: float
+    levels: list[float]
+    conformal: Conformal
+
+    @classmethod
+    def fit(cls, table: Table, model: Model, budget: Budget, run: Run) -> tuple[Self, Model]:
+        windows, rng = Windows.of(_checked(table)), run.rng()
+        history, deviations = History.fit(windows, rng)
+        records = Evidence.of(windows, deviations, len(windows.names), model).records
+        held, rest = split(
+            len(table), int(HELD_OUT * len(table)) * (model.memorizes or offers(model, "embed")), None, rng
+        )
+        model = model.fitted(_exact(records[np.sort(training_rows(rest))]), run.part(0.9))
+        scores = np.concatenate([model.judge(_exact(records[rows]))[0] for rows in _batches(records, "Calibrating")])
+        held, window = held if len(held) else rest, _window(windows.seconds)
+        per_second = len(table) / (np.ptp(windows.seconds) + window)
+        if len(held) + 1 < 1 / share_of(budget, per_second):
+            warn(
+                f"{len(table):,} windows are too few for a budget of {budget.words}; about one in {len(held) + 1:,} will alarm"
+            )
+        levels = np.quantile(scores[held], [0.5, USUAL]).tolist()
+        sentinel = cls(history, window, levels, Conformal(np.zeros(0), np.zeros(1), per_second))
+        scores = sentinel._remembering(scores, windows)[held]
+        return replace(sentinel, conformal=replace(sentinel.conformal, scores=np.sort(scores))), model
+
+    def detect(self, table: Table, model: Model, budget: Budget) -> Fused:
+        windows = Windows.of(_checked(table), self.history.names)
+        self._check(windows)
+        evidence = Evidence.of(windows, self.history.deviations(windows), len(self.history.names), model)
+        own, shares = np.empty(len(table)), np.empty(windows.values.shape, np.float32, order="F")
+        for rows in _batches(evidence.records, "Detecting"):
+            own[rows], weights = model.judge(_exact(evidence.records[rows]))
+            weights = evidence.spread(np.nan_to_num(weights), rows, len(windows.names))
+            weights += 1e-20 * (~np.isnan(windows.values[rows]) + 1e-9) * np.array(list(map(bool, windows.parts)))
+            shares[rows] = weights / weights.sum(axis=1, keepdims=True)
+        scores = self._remembering(own, windows)
+        shares *= scores[:, None].astype(np.float32)
+        return Fused(
+            data=table,
+            scores=scores,
+            p_values=self.conformal.p_values(scores),
+            threshold=self.conformal.threshold(budget),
+            blame=_by_column(shares, windows, table),
+            per_entity=self._entities(table, scores, budget),
+            false_alarms=budget.words,
+            fitted=model,
+            windows=windows,
+            evidence=evidence,
+            history=self.history,
+            window=self.window,
+        )
+
+    def _remembering(self, scores: np.ndarray, windows: Windows) -> np.ndarray:
+        """The steps of an attack or a failure come close together, so a sign counts for more after a recent peak."""
+        median, usual = self.levels
+        signs, found = np.maximum(scores - usual, 0), np.maximum(scores - median, 0)
+        for _, rows in windows.by_entity():
+            ages = (windows.seconds[rows] - windows.seconds[rows[0]]) / max(FADING, FADING_WINDOWS * self.window)
+            peaks = np.maximum.accumulate(np.log(signs[rows] + 1e-30) + ages)
+            found[rows[1:]] += MEMORY * np.sqrt(signs[rows[1:]] * np.exp(peaks[:-1] - ages[1:]))
+        return found
+
+    def _entities(self, table: Table, scores: np.ndarray, budget: Budget) -> pl.DataFrame:
+        """An entity's score is its peak. It alarms if so many windows would seldom reach that, by the tail of training."""
+        keys, numbers = entities_of(table)
+        peaks, known = np.zeros(len(keys)), self.conformal.scores
+        np.maximum.at(peaks, numbers, scores)
+        tail = np.log(known[-max(len(known) // 50, 10) :] + 1e-9)
+        scale = max(np.median(tail - tail[0]) / np.log(2), 0.05)
+        chances = len(tail) / len(known) * np.exp(-np.maximum(np.log(peaks + 1e-9) - tail[0], 0) / scale)
+        alarms = (np.bincount(numbers) * chances < (budget.share or 0.01)) & (peaks > self.conformal.threshold(budget))
+        return beside(keys, pl.DataFrame({"score": peaks, "alarm": alarms}))
+
+    def _check(self, windows: Windows) -> None:
+        known, here = (
+            {parsed(name).source for name in names}
+            for names in (self.history.names, filter(None, (own and own[0] for own in windows.parts)))
+        )
+        if not known & here:
+            raise InputError(f"the model learned the sources {listing(sorted(known))}, and this has none; name them so")
+        if here - known:
+            warn(f"training never saw these sources, so they are left out: {listing(sorted(here - known))}")
+        if len(times := np.unique(windows.seconds)) > 8 and self.window and not np.isclose(_window(times), self.window):
+            raise InputError(
+                f"the model learned windows of {self.window:g} s, and these are of {_window(times):g} s; fuse both with one `every`"
+            )
+
+
+def _checked(table: Table) -> Table:
+    if others := [name for name in table.features if name not in table.sources]:
+        warn(f"these columns belong to no source, so they are left out: {listing(others)}")
+    return table
+
+
+def _window(seconds: np.ndarray) -> float:
+    """Windows are aligned, so their length divides every wait between them. 0 if there is only one."""
+    return float(np.gcd.reduce(np.diff(np.unique(seconds) * 1000).round().astype(np.int64), initial=0)) / 1000
+
+
+def _exact(records: Records) -> Records:
+    return replace(records, values=records.values.astype(float))
+
+
+def _batches(records: Records, doing: str) -> list[slice]:
+    size = max(BATCH_CELLS // len(records.names), 1)
+    return progress([slice(first, first + size) for first in range(0, len(records), size)], doing)
+
+
+def _by_column(parts: np.ndarray, windows: Windows, table: Table) -> pl.DataFrame:
+    """Columns that were judged as one share its blame by their counts. One that the table lacks still gets its own."""
+    blame = {name: np.zeros(len(table), np.float32) for name in table.features}
+    for name, sources, own, total in zip(windows.names, windows.parts, parts.T, windows.values.T, strict=True):
+        if len(sources) > 1:
+            for source in sources:
+                counts = table.frame[source].cast(pl.Float32).fill_null(0).to_numpy()
+                blame[source] = own * np.where(total > 0, counts / np.fmax(total, 1), 1 / len(sources)).astype(
+                    np.float32
+                )
+        elif sources or own.any():
+            blame[sources[0] if sources else name] = own
+    return pl.DataFrame(blame)

@@ -1,0 +1,97 @@
+"""A fused table as arrays, under the columns that training had and then any new ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from telemend.data import templates
+from telemend.data.fusion.columns import OTHER, RECORDS, Column, fused_columns
+from telemend.data.table import Table
+from telemend.data.timeline import seconds_of
+from telemend.support.errors import InputError
+
+TOTAL, TALLY, GAUGE = 0, 1, 2
+LARGEST = 1e30
+
+
+@dataclass(frozen=True)
+class Windows:
+    """`values` has a row for each of the table's, and NaN where a source is absent. `parts` lists, for each column,
+    the table's own columns that went into it."""
+
+    names: list[str]
+    values: np.ndarray
+    parts: list[list[str]]
+    entities: pl.Series
+    seconds: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, known: Sequence[str] = ()) -> Self:
+        frame, clock = table.frame, seconds_of(table)
+        if clock is None or np.isnan(clock).any() or table.by is None:
+            raise InputError("every row of a fused table needs its `time` and its `entity`; fuse the sources again")
+        own = {name: column for name, column in fused_columns(table.types).items() if name in table.features}
+        parts: dict[str, list[str]] = {name: [] for name in known}
+        for name, home in _homes(own, known).items():
+            parts.setdefault(home, []).append(name)
+        values = np.full((len(frame), len(parts)), np.nan, np.float32, order="F")
+        for index, (name, sources) in enumerate(parts.items()):
+            column = parsed(name)
+            if sources:
+                values[:, index] = sum(_numbers(frame[part]) for part in sources)
+            elif column.is_tally and (total := Column(column.source, RECORDS).name) in own:
+                values[:, index] = 0 * _numbers(frame[total])
+        entities = frame[table.by].cast(pl.String).fill_null("")
+        return cls(list(parts), values, list(parts.values()), entities, clock)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return list(map(parsed, self.names))
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        return np.array([TOTAL if own.is_total else TALLY if own.is_tally else GAUGE for own in self.columns])
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """For each column, the number of its source's `records`."""
+        places = {own.source: index for index, own in enumerate(self.columns) if own.is_total}
+        return np.array([places[own.source] for own in self.columns])
+
+    def by_entity(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each entity's rows, in order of time."""
+        rows = pl.DataFrame({"entity": self.entities, "at": self.seconds}).with_row_index("row").sort("entity", "at")
+        for entity, own in rows.group_by("entity", maintain_order=True).agg("row").rows():
+            yield entity, np.array(own)
+
+
+def parsed(name: str) -> Column:
+    column = Column.parse(name)
+    assert column is not None
+    return column
+
+
+def _numbers(column: pl.Series) -> np.ndarray:
+    return column.cast(pl.Float64).to_numpy().clip(-LARGEST, LARGEST)
+
+
+def _homes(own: dict[str, Column], known: Sequence[str]) -> dict[str, str]:
+    """Two tables are fused apart, so one may spell out a template or a value that the other has merged."""
+    homes, seen = {name: name for name in own}, set(known)
+    fields: dict[Column, list[str]] = {}
+    for name, column in own.items():
+        if column.is_tally and name not in seen:
+            fields.setdefault(column._replace(value=None), []).append(name)
+    for field, names in fields.items():
+        wide = [str(c.value) for c in map(parsed, known) if c[:2] == field[:2] and templates.WILD in (c.value or "")]
+        other = field._replace(value=OTHER).name
+        homes |= dict.fromkeys(names, other) if other in seen else {}
+        if wide:
+            codes = templates.match(pl.Series([own[name].value for name in names]), pl.Series(wide))
+            matched = ((name, code) for name, code in zip(names, codes, strict=True) if code < len(wide))
+            homes |= {name: field._replace(value=wide[code]).name for name, code in matched}
+    return homes
