@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import telemend as tm
+from telemend.formats.sessions import are_sequences
 
 SAID = "Disk 7 is full: stop"
 HEADS = [
@@ -190,3 +191,47 @@ def test_parquet_keeps_given_types_and_hides_a_former_label(tmp_path):
     frame = pl.DataFrame({"event": list("abab"), "signer": list("xxyy"), "bad": [0, 1, 0, 1], "worse": [0, 0, 0, 1]})
     tm.write(tm.Events(frame, label="bad", types={"signer": "id"}), path := tmp_path / "a.parquet")
     assert tm.read(path, label="worse").types == {"signer": "id", "bad": "id"}
+
+
+def test_other_spaces_in_a_header(read):
+    lines = [f"Mar  5 06:07:0{n} web app: step {n}" for n in range(4)]
+    lines[2] = lines[2].replace(" ", "\u00a0")
+    assert read("\n".join(lines), "syslog").frame["message"].to_list() == [f"step {n}" for n in range(4)]
+
+
+def test_lines_of_another_layout_are_events_of_their_own(read):
+    usual = "2024-03-05 06:07:08 INFO all is well\n" * 400
+    events = read(usual + "2024-03-05 06:07:09 AUDIT key read\n  by me\nMar  5 06:07:10 web app: gone\n", "app.log")
+    assert events.frame.select(pl.col("time").dt.second(), "message").rows()[-3:] == [
+        (8, "all is well"),
+        (9, "AUDIT key read\n  by me"),
+        (None, "gone"),
+    ]
+    assert "from line 401" in events.origin.notes[0]
+
+
+RUNS = [[5, 22, 5, 5], [5, 9], [22, 5, 26], [5, 22, 11, 9, 3]]
+
+
+@pytest.mark.parametrize("top", ["", "Block report\n\n", "# Exported: 2024\nsep=,\n", "Report,\n,\n"])
+@pytest.mark.parametrize(
+    ("form", "mark"),
+    [
+        *[("{1}", mark) for mark in (" ", ",", ";", "\t", "\u00a0")],
+        *[(form, " ") for form in ('"{1}"', "{1},", "b{0};{1}", "b{0}\t{1}", '"b{0}","{1}"', " b{0} ,{1},")],
+        ("[{1}]", ", "),
+        ("b{0},{1}", ","),
+    ],
+)
+def test_sequences_as_people_write_them(read, top, form, mark):
+    events = read(top + "".join(form.format(n, mark.join(map(str, run))) + "\n" for n, run in enumerate(RUNS)), "s.txt")
+    sessions = events.frame.group_by("session", maintain_order=True).agg("event")
+    assert sessions["event"].to_list() == RUNS
+    assert (sessions["session"][0] == "b0") == ("{0}" in form)
+
+
+@pytest.mark.parametrize(
+    "text", ["1,2,3\n4,5,\n6,,\n7,8,9\n", "a b c\n1 2 3\n4 5\n6\n", "a,b,c\n1,2,3\n4,5\n6\n", "x,1,2\ny,3,4\nz,5,6\n"]
+)
+def test_tables_with_holes_are_no_sequences(text):
+    assert not are_sequences(text)
