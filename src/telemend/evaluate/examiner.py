@@ -89,7 +89,9 @@ class Examiner:
         return Table(whole, types={name: kinds[name] for name in table.features}, label=label), len(parts[0])
 
     def _augmenting(self, train: Table, seed: int) -> pl.DataFrame:
-        return augment(train, label=train.label, **self.synthesizer.get_params() | {"seed": seed}).frame[len(train) :]
+        own = self.synthesizer
+        grown = augment(train, train.label, own.model, seed, device=own.device, time_budget=own.time_budget)
+        return grown.frame[len(train) :]
 
 
 def check_sizes(real: int, unseen: int | None, noun: str) -> None:
