@@ -15,8 +15,8 @@ from telemend.models.base import Model
 from telemend.support.errors import InputError, unknown
 from telemend.support.progress import progress
 from telemend.support.run import Run
+from telemend.tasks.fusion.sampling import FusedSampler
 from telemend.tasks.given import given_value
-from telemend.tasks.rows.sampler import Sampler
 from telemend.tasks.task import Task
 
 MOST_CELLS = 500_000_000
@@ -26,8 +26,8 @@ class Synthesizer(Task):
     """Draws new series or rows that are like the training data."""
 
     job = "synth"
-    table_learner: ClassVar[type] = Sampler
-    learner_: Sampler
+    table_learner: ClassVar[type] = FusedSampler
+    learner_: FusedSampler
 
     def parts(self) -> dict[str, type]:
         return {"composer_": _composer()} if self.shape_ == "events" else super().parts()
@@ -49,7 +49,7 @@ class Synthesizer(Task):
         model, rng = self._fitted_model(), np.random.default_rng(self.seed if seed is None else seed)
         if self.shape_ == "events":
             return self.composer_.sample(model, n, given or {}, rng)
-        most = MOST_CELLS // (self.learner_.codec.levels.width if self.shape_ == "table" else self.codec_.width)
+        most = MOST_CELLS // (self.learner_.width if self.shape_ == "table" else self.codec_.width)
         if not hasattr(n, "__index__") or not 0 < n <= most:
             raise InputError(f"a sample has from 1 to {most:,} rows of this width, not {n!r}")
         if self.shape_ == "table":

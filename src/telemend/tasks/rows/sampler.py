@@ -1,7 +1,7 @@
 """Fitting and sampling, for a Table."""
 
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
@@ -45,13 +45,21 @@ class Sampler(Learner):
 
     @classmethod
     def of(
-        cls, table: Table, model: Model, rng: np.random.Generator, rows: np.ndarray | None = None
+        cls,
+        table: Table,
+        model: Model,
+        rng: np.random.Generator,
+        rows: np.ndarray | None = None,
+        loose: Sequence[str] = (),
     ) -> tuple[Self, Records]:
-        """With the records that the model is to learn from: these `rows`, or else a sample of a long table."""
+        """With the records that the model is to learn from: these `rows`, or else a sample of a long table.
+
+        The caller sees to the nulls of the `loose` columns.
+        """
         table = _without_owners(table)
         drawn = [*table.features, *filter(None, [table.label])]
         moments = Moments.fit(table.frame.drop(drawn), table.time, HELPER)
-        blanks = Blanks.fit(table.frame, HELPER, [*drawn, *moments.columns] if model.draws_holes else [])
+        blanks = Blanks.fit(table.frame, HELPER, [*drawn, *moments.columns] if model.draws_holes else list(loose))
         others = (own for own in table.frame if own.name not in (*drawn, *moments.columns))
         surrogates = {own.name: asdict(made) for own in others if (made := Surrogates.fit(own))}
 
@@ -61,6 +69,10 @@ class Sampler(Learner):
         records = taught(codec, table, rows, groups_of(table))
         singles = np.array([table.frame[name].dtype == pl.Float32 for name in codec.types])
         return cls(codec, blanks, moments, Rules.fit(records, singles, rng), surrogates), records
+
+    @property
+    def width(self) -> int:
+        return self.codec.levels.width
 
     def prepared(self, table: Table) -> Table:
         return super().prepared(_extended(table, self.blanks, self.moments))

@@ -1,0 +1,1 @@
+"""The three jobs on a fused table."""
