@@ -9,16 +9,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from telemend import __version__
 from telemend.data.events import Events
-from telemend.report import comparison, detection, filling, findings, imputation, repair, surprises, words
+from telemend.report import comparison, detection, filling, findings, fusion, imputation, repair, surprises, words
 from telemend.support.errors import InputError
 from telemend.support.files import PathLike, atomic
 from telemend.tasks.detection import Detection
+from telemend.tasks.fusion.result import Fused
 from telemend.tasks.sessions.result import Surprises
 from telemend.tasks.table.findings import Findings
 from telemend.tasks.table.imputation import Imputation
 
-Result = Detection | Findings | Surprises | Imputation | filling.Filled | repair.Repaired | comparison.Comparison
-SCRIPTS = ("plot.js", "panels.js", "comparison.js", "accuracy.js", "figures.js", "page.js")
+Result = (
+    Detection | Findings | Fused | Surprises | Imputation | filling.Filled | repair.Repaired | comparison.Comparison
+)
+SCRIPTS = ("plot.js", "panels.js", "comparison.js", "accuracy.js", "figures.js", "fusion.js", "page.js")
 
 
 def write(path: PathLike, *results: Result, title: str | None = None) -> None:
@@ -39,6 +42,8 @@ def write(path: PathLike, *results: Result, title: str | None = None) -> None:
 def _section(result: Result) -> dict[str, Any]:
     if isinstance(result, Detection):
         return detection.section(result)
+    if isinstance(result, Fused):
+        return fusion.section(result)
     if isinstance(result, Findings):
         return findings.section(result)
     if isinstance(result, Surprises):

@@ -6,7 +6,7 @@ async function busy(section, draw) {
   section.setAttribute("aria-busy", "false");
 }
 
-async function startViewer(section, { axis, views, incidents }) {
+async function startViewer(section, { axis, views, incidents, opening }) {
   const find = (selector) => section.querySelector(`.viewer ${selector}`);
   const chart = find(".chart"), picker = find("select"), rows = section.querySelectorAll(".incidents tbody tr");
 
@@ -16,7 +16,9 @@ async function startViewer(section, { axis, views, incidents }) {
     rows.forEach((row, i) => row.setAttribute("aria-current", incidents[i] === chosen));
     find("h3").textContent = zoomed ? `${view.name}, around incident ${chosen.rank}` : view.name;
     find(".detail").textContent = view.detail;
-    const shaded = incidents.filter((incident) => incident.span && (overview === 0 || incident.overview === overview));
+    section.querySelectorAll(".records").forEach((records, i) => (records.hidden = incidents[i] !== chosen));
+    const near = incidents.filter((incident) => !chosen || incident.entity === chosen.entity);
+    const shaded = near.filter((incident) => incident.span && (overview === 0 || incident.overview === overview));
     chart.hidden = !view.panels.length;
     if (!chart.hidden) await drawView(chart, axis, view, shaded);
     if (zoomed) await zoom(view, chosen.span);
@@ -36,7 +38,7 @@ async function startViewer(section, { axis, views, incidents }) {
   });
   picker.addEventListener("change", () => busy(section, () => show(picker.selectedIndex)));
   find("button").addEventListener("click", () => busy(section, () => show(0)));
-  await show(0);
+  await show(incidents?.[opening]?.overview ?? 0, incidents?.[opening]);
 }
 
 async function start(section) {
