@@ -14,10 +14,11 @@ import telemend as tm
 
 HOSTS, DAY = 50, 86_400 * 10**6
 KEYS = ["time", "entity"]
+ENGINE = "streaming"  # the quickest of Polars' engines here
 
 
 def simulated(records: int) -> dict[str, pl.DataFrame]:
-    """A day of 50 hosts, in order of time: 60% events, 35% flows and 5% readings of metrics."""
+    """Of 50 hosts, ten million a day, in order of time: 60% events, 35% flows and 5% readings of metrics."""
     rng = np.random.default_rng(0)
 
     def words(stem: str, kinds: int, size: int) -> pl.Series:
@@ -27,7 +28,7 @@ def simulated(records: int) -> dict[str, pl.DataFrame]:
         )
 
     def keys(size: int) -> pl.DataFrame:
-        times = pl.Series(np.sort(rng.integers(0, DAY, size)) + 20_000 * DAY).cast(pl.Datetime("us"))
+        times = pl.Series(np.sort(rng.integers(0, DAY * records // 10**7, size)) + 20_000 * DAY).cast(pl.Datetime("us"))
         return pl.DataFrame({"time": times, "host": words("web", HOSTS, size)})
 
     logs, flows, metrics = (int(records * share) for share in (0.6, 0.35, 0.05))
@@ -68,10 +69,11 @@ def by_hand(frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
     }
     counted, parts = {"logs": ["event", "level"], "flows": ["proto"], "metrics": []}, []
     for source, frame in frames.items():
-        frame = frame.with_columns(pl.col("time").dt.truncate("1m")).rename({"host": "entity"})
-        own = {"": frame.group_by(KEYS).agg(pl.len().alias("records"), *figures[source])}
+        frame = frame.with_columns(pl.col("time").dt.truncate("1m")).rename({"host": "entity"}).lazy()
+        own = {"": frame.group_by(KEYS).agg(pl.len().alias("records"), *figures[source]).collect(engine=ENGINE)}
         for field in counted[source]:
-            own[f"{field}="] = frame.group_by(*KEYS, field).len().pivot(field, index=KEYS, values="len")
+            counts = frame.group_by(*KEYS, field).len().collect(engine=ENGINE)
+            own[f"{field}="] = counts.pivot(field, index=KEYS, values="len")
         parts += [part.select(*KEYS, pl.exclude(KEYS).name.prefix(f"{source}:{start}")) for start, part in own.items()]
     table = parts[0]
     for part in parts[1:]:

@@ -16,8 +16,9 @@ def as_fused(rows: Rows) -> Rows | None:
 
 def as_written(frame: pl.DataFrame) -> pl.DataFrame:
     """With the types that text loses. Of several files, one that lacks a value's column had none of that value."""
-    columns = []
-    for name, column in fused_columns(frame.columns).items():
+    fused, labels = fused_columns(frame.columns), frame.get_column(LABEL, default=pl.Series([]))
+    columns = [labels.cast(pl.Int8)] if fused and labels.dtype.is_integer() and labels.is_in([0, 1]).all() else []
+    for name, column in fused.items():
         cells = frame[name]
         if column == Column(column.source, LINES):
             cells = cells.cast(pl.String)

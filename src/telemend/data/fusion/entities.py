@@ -1,7 +1,7 @@
 """One name for each entity, whatever each source calls it."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -51,17 +51,27 @@ def matches(names: list[set[str]]) -> dict[str, str]:
     Names stay apart if one source uses both, or if their domains differ.
     """
     found: dict[str, str] = {}
+    if sum(map(bool, names)) < 2:
+        return found
     keys: tuple[Callable[[str], str], ...] = (str.lower, _host, _short)
     for key in keys:
-        groups, taken, crowded = defaultdict(set), set(), set()
-        for source, own in enumerate(names):
-            for name in own:
-                groups[shared := key(name)].add(name)
-                (crowded if (source, shared) in taken else taken).add((source, shared))
-        for shared in groups.keys() - {shared for _, shared in crowded}:
+        groups = defaultdict(set)
+        keyed = {name: key(name) for name in set().union(*names)}
+        for name, shared in keyed.items():
+            groups[shared].add(name)
+        crowded = {shared for own in names for shared, count in Counter(map(keyed.get, own)).items() if count > 1}
+        for shared in groups.keys() - crowded:
             if len(group := groups[shared]) > 1 and len({_host(name) for name in group} - {shared}) <= 1:
-                found |= dict.fromkeys(group, min(group, key=lambda name: (len(name), name.swapcase())))
+                bare = [name for name in group if name.lower() == shared]
+                found |= dict.fromkeys(group, max(bare, default=shared))
     return {name: plain for name, plain in found.items() if name != plain}
+
+
+def respelled(names: list[str], known: Iterable[str]) -> list[str]:
+    """The names, as the known ones that they match are spelled."""
+    same = matches([known := set(known), set(names)])
+    plain = {same[name]: name for name in known if name in same}
+    return [plain.get(shared := same.get(name, name), shared) for name in names]
 
 
 def _host(name: str) -> str:

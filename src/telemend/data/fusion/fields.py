@@ -1,5 +1,7 @@
 """What each column of a source is, for fusing. Names count for more than values, which change from day to day."""
 
+import re
+
 import polars as pl
 
 from telemend.data.columns import DISCRETE, NUMERIC, infer_kind, is_nameable
@@ -8,15 +10,16 @@ from telemend.data.fusion.columns import Column
 from telemend.data.series import Series
 from telemend.data.shape import Shape
 from telemend.data.table import Table
-from telemend.data.table_types import table_kind, words_of
+from telemend.data.table_types import is_port, table_kind, words_of
 from telemend.data.times import looks_like_times
 
 EVENT, CATEGORY, IDENTIFIER, NUMBER, AMOUNT, METRIC = "event", "category", "identifier", "number", "amount", "metric"
 SAMPLE_ROWS, FEWEST_UNIQUE = 2000, 50
 SPAN_IDS, PARENT_IDS = ("spanid",), ("parentspanid", "parentid")
 TRACE_IDS = ("trace", "traceid")
-_AMOUNTS = "byte bytes octets packets pkts size len length count cnt num rows amount cost errors retries tokens"
+_AMOUNTS = r"\w?(?:bytes?|octets|packets?|pkts)|size|len|length|count|cnt|num|rows|amount|cost|errors|retries|tokens"
 _RATIOS = {"mean", "avg", "std", "var", "min", "max", "rate", "ratio", "per", "s"}
+_CLIENTS = {"src", "source", "orig", "client", "sport", "spt", "srcport"}
 _VERDICTS = {"label", "labels", "detailedlabel", "attack", "class", "outcome", "attempted"}
 
 
@@ -30,6 +33,7 @@ def fields_of(data: Shape, earlier: list[Column]) -> dict[str, str]:
     roles, given = {getattr(data, role) for role in data.roles}, _given(data)
     roles |= {called(data.frame, SPAN_IDS), called(data.frame, PARENT_IDS)}  # each record has its own
     counted = {column.field: "id" for column in earlier if column.statistic == "distinct"}
+    counted |= {trace: "id"} if (trace := called(data.frame, TRACE_IDS)) else {}
     given = counted | {column.field: "categorical" for column in earlier if column.is_tally} | given
     fields = {data.event: EVENT} if isinstance(data, Events) else {}
     for column in data.frame:
@@ -55,12 +59,12 @@ def _kind(column: pl.Series, given: str | None, data: Shape) -> str | None:
         return None
     kind = given or _inferred(column)
     if kind in NUMERIC:
-        is_amount = words.intersection(_AMOUNTS.split()) and not words & _RATIOS
+        is_amount = any(re.fullmatch(_AMOUNTS, word) for word in words) and not words & _RATIOS
         return METRIC if isinstance(data, Series) else AMOUNT if is_amount else NUMBER
-    if kind in DISCRETE:
-        return CATEGORY
+    if kind in DISCRETE:  # a client's port is drawn at random
+        return IDENTIFIER if is_port(column.name) and words & _CLIENTS else CATEGORY
     # Even the number of values in a second label would give the answer away.
-    return None if kind is None or words & _VERDICTS else IDENTIFIER
+    return None if kind is None or words & _VERDICTS or words == {"alert"} else IDENTIFIER
 
 
 def _inferred(column: pl.Series) -> str | None:
@@ -78,4 +82,4 @@ def _inferred(column: pl.Series) -> str | None:
         return None
     are_addresses = len(text) and table_kind(pl.concat([text.head(20)] * 2)) == "id"
     are_unique = len(text) >= FEWEST_UNIQUE and text.is_unique().mean() > 0.9  # type: ignore[operator]
-    return "id" if are_addresses or are_unique else "categorical"
+    return "id" if are_addresses or are_unique or table_kind(sample) == "text" else "categorical"

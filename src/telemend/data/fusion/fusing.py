@@ -8,7 +8,7 @@ import polars as pl
 from telemend.data.fusion import agreement, clock
 from telemend.data.fusion.block import Block
 from telemend.data.fusion.columns import ENTITY, LABEL, TIME, Column, fused_columns
-from telemend.data.fusion.entities import WHOLE, Aliases, aliases_by_source, matches
+from telemend.data.fusion.entities import WHOLE, Aliases, aliases_by_source, matches, respelled
 from telemend.data.fusion.grid import Grid
 from telemend.data.fusion.source import Source
 from telemend.data.fusion.tallies import widest
@@ -41,7 +41,7 @@ def fuse(
         every: The length of a window, such as "10s" or "1h". Windows count from the start of 1970 in UTC.
         entities: The name for each alias of an entity, as in `{"10.0.0.5": "web1"}`, or such a mapping for a source.
         zones: The time zone of times that name none, for all sources or for each. By default it is UTC.
-        like: An earlier fused table, whose log templates, kept values and statistics to use.
+        like: An earlier fused table, whose entities' names, log templates, kept values and statistics to use.
     """
     _check(sources, every, like)
     step, zone_of = round(seconds(every) * clock.MICRO), _zones(sources, zones or {})
@@ -50,7 +50,7 @@ def fuse(
         Source.place(name, data, step, zone_of.get(name), aliases[name], earlier.values())
         for name, data in sources.items()
     ]
-    notes = _name_entities(placed)
+    notes = _name_entities(placed, set() if like is None else set(like.frame[ENTITY].unique()))
     agreement.check_entities(placed)
     agreement.check_times(placed, step, set(zone_of))
     naive = [source.name for source in placed if clock.is_naive(source.data) and source.name not in zone_of]
@@ -87,7 +87,7 @@ def _check(sources: Mapping[str, Shape], every: str | float, like: Table | None)
             raise InputError(f"{name}: is a {type(data).__name__}; give a Series, Events or a Table, as `read` does")
     if not SHORTEST <= seconds(every) <= LONGEST:
         raise InputError(f"a window lasts from a millisecond to 30 years, not {every!r}")
-    if like is not None and not (isinstance(like, Table) and like.sources):
+    if like is not None and not (isinstance(like, Table) and like.sources and like.by == ENTITY):
         raise InputError("like must be a table that `fuse` made")
 
 
@@ -102,17 +102,18 @@ def _zones(sources: Mapping[str, Shape], zones: str | Mapping[str, str]) -> Mapp
     return zones
 
 
-def _name_entities(sources: list[Source]) -> list[str]:
+def _name_entities(sources: list[Source], earlier: set[str]) -> list[str]:
     """Gives the sources' entities their shared names, and says how."""
     same = matches([set(source.names) for source in sources])
     notes = [f"matched {listing(f'{name} = {plain}' for name, plain in sorted(same.items()))}"] * bool(same)
-    known = {same.get(name, name) for source in sources for name in source.names} - {WHOLE}
+    for source in sources:
+        source.names = respelled([same.get(name, name) for name in source.names], earlier)
+    known = earlier.union(*(source.names for source in sources)) - {WHOLE}
     for source in sources:
         if source.names == [WHOLE] and known:
             # Repeated on every entity's rows, one source's anomaly would raise an alarm for each.
             source.names = list(known) if len(known) == 1 else [WHOLE]
             notes.append(f"{source.name}: names no entity, so its records are under {source.names[0]!r}")
-        source.names = [same.get(name, name) for name in source.names]
     return notes
 
 

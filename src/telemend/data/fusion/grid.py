@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from telemend.data.fusion import clock
-from telemend.data.fusion.entities import matches
 from telemend.data.fusion.source import Source
 from telemend.data.series import Series
 from telemend.data.times import DAY
@@ -66,12 +65,6 @@ class Grid:
         """The place of each name among the entities, or -1."""
         places = {name: place for place, name in enumerate(self.names)}
         return np.array([places.get(name, -1) for name in names], np.int64)
-
-    def lookup(self, names: list[str]) -> np.ndarray:
-        """As `codes`, for names that may be spelled in another way."""
-        same = matches([set(self.names), set(names)])
-        plain = {same.get(name, name): name for name in self.names}
-        return self.codes([plain.get(same.get(name, name), name) for name in names])
 
     def find(self, windows: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """The row of each window and entity, or -1."""

@@ -11,7 +11,7 @@ import polars as pl
 
 from telemend.data.events import Events
 from telemend.data.fusion import nesting
-from telemend.data.fusion.entities import coded
+from telemend.data.fusion.entities import coded, respelled
 from telemend.data.fusion.fields import AMOUNT, CATEGORY, IDENTIFIER, NUMBER, PARENT_IDS, SPAN_IDS, TRACE_IDS, called
 from telemend.data.fusion.grid import Grid
 from telemend.data.fusion.source import Source
@@ -75,7 +75,8 @@ def _other_ends(source: Source, grid: Grid) -> tuple[str | None, np.ndarray | No
 
     def entities(values: pl.Series) -> np.ndarray:
         names, codes = coded(values)
-        return np.where(values.is_null().to_numpy(), -1, grid.lookup([source.aliases.get(n, n) for n in names])[codes])
+        names = respelled([source.aliases.get(name, name) for name in names], grid.names)
+        return np.where(values.is_null().to_numpy(), -1, grid.codes(names)[codes])
 
     for name in sorted(fields, key=lambda name: not _CALLERS.intersection(words_of(name))):
         words, values = set(words_of(name)), frame[name].gather(sample)

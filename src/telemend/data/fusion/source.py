@@ -50,8 +50,8 @@ class Source:
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
         if untimed := instants.null_count():
-            first = data.place(instants.is_null().arg_true()[0])
-            warn(f"{name}: left out {untimed:,} record(s) without a time, first at {first}")
+            first = instants.is_null().arg_true()[0]
+            warn(f"{name}: left out {untimed:,} record(s) without a time, such as row {first}")
             data, instants = data.take(instants.is_not_null().arg_true().to_numpy()), instants.drop_nulls()
         times = instants.to_numpy()
         if (stray := clock.strays(times)).any():

@@ -11,6 +11,7 @@ from telemend.data.fusion.columns import OTHER, Column
 from telemend.data.fusion.entities import spelled
 from telemend.data.fusion.fields import EVENT
 from telemend.data.fusion.source import Source
+from telemend.data.table_types import is_port
 from telemend.data.templates_masks import WILD
 from telemend.data.vocabulary import kinds_of
 
@@ -50,7 +51,9 @@ class Tally:
         ranked = list(dict.fromkeys(earlier if OTHER in earlier else [*earlier, *commonest]))
         if len(ranked) > MOST_VALUES and OTHER not in earlier:
             ranked = [*ranked[: MOST_VALUES if is_event else max(COMMONEST, len(earlier))], OTHER]
-        return cls(source.name, field, counts, [value for value in ranked if value != OTHER], OTHER in ranked)
+        kept = [value for value in ranked if value != OTHER]
+        # A scan shows in the number of ports, so that column is there before any scan.
+        return cls(source.name, field, counts, kept, OTHER in ranked or is_port(field))
 
     def is_cut(self, most: int) -> bool:
         return self.has_others or len(self.kept) > most
