@@ -82,6 +82,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--lines", type=int, default=1_000_000)
     given = parser.parse_args()
+    ours(wordy(50_000)["Content"])  # loads Numba, which takes about a second once
     print("| Log | Miner | Accuracy, 2,000 lines | Accuracy, all lines | Distinct lines | CPU s |\n" + "|---" * 6 + "|")
     for name in ("HDFS", "BGL", "Simulated words"):
         is_real = name != "Simulated words"

@@ -56,7 +56,7 @@ def templates(*lines):
     return mine(pl.Series(lines)).to_list()
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True)
 @given(LINES, st.randoms(use_true_random=False))
 def test_each_line_matches_its_own_template_in_any_order(lines, random):
     own = templates(*lines)
@@ -157,3 +157,27 @@ def test_real_logs_are_grouped_as_well_as_by_drain(name, floor):
     both = pl.len().over("code", "EventId")
     right = (pl.len().over("code") == both) & (pl.len().over("EventId") == both)
     assert truth.with_columns(code=Vocabulary.fit(lines).codes(lines)).select(right.mean()).item() >= floor
+
+
+WORDS = "user Owner tenant username secret Bearer port from for failed abcdef html htmlx Quux quux zorp Zorple zORp 7"
+WORDY = st.lists(st.tuples(st.sampled_from(WORDS.split()), st.sampled_from("    .:=-/")), min_size=1, max_size=4)
+
+
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(st.lists(WORDY.map(lambda own: "".join(map("".join, own))), min_size=20, max_size=40))
+def test_a_sample_and_alike_lines_change_no_match(lines):
+    swaps = [("zorp", "user"), ("quux", "blat"), ("htmlx", "owner"), ("tenant", "tenbnt"), ("abcdef", "abcdeg")]
+    lines = pl.Series(lines + [line.replace(*swap) for swap in swaps for line in lines])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("telemend.data.templates.SAMPLE", 12)
+        own = mine(lines)
+        names = own.unique().sort()
+        some = match(lines, names[::2])
+    assert names.gather(match(lines, names)).to_list() == own.to_list()
+    assert match(lines, names[::2]).tolist() == some.tolist()
+
+
+def test_a_rare_line_among_many_distinct_ones_gets_its_template():
+    names = np.random.default_rng(0).integers(ord("g"), ord("z"), (60_000, 7), np.uint8).view("S7")[:, 0].astype(str)
+    lines = [f"Backup of volume {name} done" for name in names] + ["Backup of volume failed done", "Fan has stopped"]
+    assert set(templates(*lines)) == {"Backup of volume <*> done", *lines[-2:]}

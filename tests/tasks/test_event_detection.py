@@ -203,3 +203,30 @@ def test_evaluation_judges_events_or_sessions_by_the_labels():
     assert table["auc_pr"][0] > 0.95 > 0.2 > table["auc_pr"][1]
     lines = FAULTY.with_frame(FAULTY.frame.with_columns(label=pl.col("message").str.contains("refused")))
     assert tm.evaluate.detect(lines, detector=fitted()).select("of", "auroc").row(0) == ("events", 1)
+
+
+def _requests(count, **columns):
+    rng = np.random.default_rng(count)
+    frame = pl.DataFrame({"event": rng.choice(["get", "put"], count), "user": rng.choice(["alice", "bianca"], count)})
+    return tm.Events(frame.with_columns(**({"status": 200, "level": pl.lit("info")} | columns)))
+
+
+@pytest.mark.parametrize(("name", "usual", "odd"), [("status", 200, 500), ("level", "info", "error")])
+def test_the_first_bad_outcome_alarms(name, usual, odd):
+    column = pl.when(pl.int_range(pl.len()) == 50).then(pl.lit(odd)).otherwise(pl.lit(usual))
+    found = tm.Detector().fit(_requests(2000)).detect(_requests(100, **{name: column}))
+    assert found.alarms[50]
+    assert found.incidents["what"][0].endswith(f"has {name} {odd}; usually {usual}")
+
+
+def test_users_are_judged_but_not_kept():
+    detector = tm.Detector().fit(_requests(2000))
+    stranger = pl.when(pl.int_range(pl.len()) == 50).then(pl.lit("mallory")).otherwise("user")
+    assert detector.detect(_requests(100, user=stranger)).incidents["what"][0].endswith("mallory; usually another")
+    assert not {"alice", "bianca"} & {usual for habit in detector.watcher_.habits for usual in habit.table["usual"]}
+
+
+def test_a_warning_says_when_a_new_kind_cannot_alarm():
+    events = tm.Events(pl.DataFrame({"event": [n if n % 20 == 0 else n % 2 for n in range(2000)]}))
+    with pytest.warns(UserWarning, match="a new kind alone raises no alarm"):
+        tm.Detector().fit(events)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import telemend as tm
 from telemend.data.simulated_trace import server_trace, with_losses
+from telemend.data.vocabulary import Vocabulary
 from telemend.measures.copying import copied_runs
 from telemend.support.errors import InputError
 from telemend.tasks import model_file
@@ -240,3 +241,16 @@ def test_any_small_trace_gives_as_much_as_was_asked(cells, grouped, n, dtype, na
     assert (made["key"].n_unique() if grouped else len(made)) == n
     assert set(made.select("event", "label").rows()) <= set(frame.drop_nulls("event").select("event", "label").rows())
     assert made.select((pl.col("time").diff().over("key" if grouped else 0) >= 0).all()).item()
+
+
+def test_names_that_no_rule_finds_stay_out_of_a_synthetic_log():
+    usual = ["Compactor swept 12 pages", "session opened for user alice", "Mailbox alice is full", "gandalf is now up"]
+    lines = [*usual * 300, "add thornbury to the group"]
+    log = tm.Events(pl.DataFrame({"event": lines, "host": "gandalf", "who": "bianca"}))
+    synthesizer = tm.Synthesizer().fit(log)
+    made = synthesizer.sample(5000)
+    kinds = ["Compactor swept <*> pages", "session opened for user <*>", "Mailbox <*> is full", "<*> is now up"]
+    assert {*kinds} <= {*made.frame["event"]} <= {*kinds, "add <*> to the group"}
+    assert "bianca" not in made.frame["who"]
+    real = Vocabulary.fit(log.frame["event"])
+    assert real.codes(pl.Series([*kinds, "add <*> to the group"])).tolist() == [*real.codes(pl.Series(lines[-5:]))]

@@ -8,12 +8,12 @@ Only the set of distinct lines counts, so neither their order nor their repeats 
 import numpy as np
 import polars as pl
 
-from telemend.data.templates_masks import WILD, WORD, masked
+from telemend.data.templates_masks import RULE_WORDS, TOKEN, WILD, distinct, masked, numberless
 from telemend.data.templates_words import OUTCOMES, PLAIN
 
 # Slots are variable if each takes this many values, and there are this many constant words for each of them.
 EVIDENCE = {2: 3, 4: 2, 10: 1, 100: 0.1, 1000: 0}
-MOST_TEMPLATES = 50_000
+MOST_TEMPLATES, SAMPLE = 50_000, 20_000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 FEWEST_WORDS = 2  # of a template that takes in narrower ones
 # Single letters, names in code (getOrder, NullPointerException) and long inflected words are no values.
@@ -21,28 +21,60 @@ _TELLING = r"^(?:.|\w*\p{Ll}{2}\p{Lu}\p{Ll}{2}\w*|\p{L}{5,}(?:ing|ed|ion|ment|ab
 
 
 def mine(lines: pl.Series) -> pl.Series:
-    """The template of each line."""
-    shapes, numbers = masked(lines)
-    shaped = _tokens(shapes)
-    variable = _variable_slots(shaped.with_columns(slot="unusual")).with_columns(wild=pl.lit(WILD))
-    tokens = shaped.join(variable, on=["shape", "place"], how="left", maintain_order="left")
-    texts = tokens.group_by("shape", maintain_order=True).agg(pl.coalesce("wild", "token").str.join())
-    templates = texts.to_series(1).unique().sort()
-    if len(templates) > MOST_TEMPLATES:  # free text, which no model takes
-        return texts.to_series(1).gather(numbers).alias(lines.name)
-    # A user called `info` makes a template of its own, which is a case of a wider one.
-    own = _tokens(templates)
-    wider = _fits(own, own).filter((pl.col("words") >= FEWEST_WORDS) & (pl.col("shape") != pl.col("code")))
-    templates = templates.filter(
-        ~pl.int_range(len(templates), eager=True).is_in(wider["shape"].cast(pl.Int64).implode())
-    )
-    return templates.gather(_as_written(lines, templates, _matched(shaped, templates)[numbers])).alias(lines.name)
+    """The template of each line.
+
+    Of many distinct lines, a sample is mined. Lines that fit none of its templates join it, until there are none.
+    """
+    text, numbers = numberless(lines)
+    taught, unfit = np.zeros(len(text), bool), np.arange(len(text))
+    while len(unfit):
+        taught[unfit[: max(SAMPLE, 3 * taught.sum())]] = True
+        templates = _mined(text.filter(taught))
+        if len(templates) > MOST_TEMPLATES:  # free text, which no model takes
+            shapes, places = masked(text)
+            return shapes.gather(places[numbers]).alias(lines.name)
+        codes = _codes(text, templates)
+        unfit = np.flatnonzero((codes == len(templates)) & ~taught)
+    return templates.gather(_as_written(lines, templates, codes[numbers])).alias(lines.name)
 
 
 def match(lines: pl.Series, templates: pl.Series) -> np.ndarray:
     """The number of each line's template, or `len(templates)` where none fits. A template matches itself."""
-    shapes, numbers = masked(lines)
-    return _as_written(lines, templates, _matched(_tokens(shapes), templates)[numbers])
+    text, numbers = numberless(lines)
+    codes = _as_written(lines, templates, _codes(text, templates)[numbers])
+    # A synthetic line may have more wildcards than its template.
+    rows = np.flatnonzero((codes == len(templates)) & lines.str.contains(WILD, literal=True).to_numpy())
+    if len(rows):
+        written, places = distinct(lines.gather(rows), np.arange(len(rows)))
+        fits = _fits(_tokens(templates), _tokens(written)).group_by("code").agg(pl.min("shape"))
+        own = np.full(len(written), len(templates))
+        own[fits["code"].to_numpy()] = fits["shape"].to_numpy()
+        codes[rows] = own[places]
+    return codes
+
+
+def _mined(text: pl.Series) -> pl.Series:
+    shaped = _tokens(masked(text)[0])
+    variable = _variable_slots(shaped.with_columns(slot="unusual")).with_columns(wild=pl.lit(WILD))
+    tokens = shaped.join(variable, on=["shape", "place"], how="left", maintain_order="left")
+    texts = tokens.group_by("shape", maintain_order=True).agg(pl.coalesce("wild", "token").str.join())
+    templates = texts.to_series(1).unique().sort()
+    if len(templates) > MOST_TEMPLATES:
+        return templates
+    # A user called `info` makes a template of its own, which is a case of a wider one.
+    own = _tokens(templates)
+    wider = _fits(own, own).filter((pl.col("words") >= FEWEST_WORDS) & (pl.col("shape") != pl.col("code")))
+    return templates.filter(~pl.int_range(len(templates), eager=True).is_in(wider["shape"].cast(pl.Int64).implode()))
+
+
+def _codes(text: pl.Series, templates: pl.Series) -> np.ndarray:
+    numbers = np.arange(len(text))
+    if len(text) > SAMPLE:
+        from telemend.data.templates_alike import signatures
+
+        text, numbers = distinct(text, numbers, signatures(text, templates.extend_constant(RULE_WORDS, 1)))
+    shapes, places = masked(text)
+    return _matched(_tokens(shapes), templates)[places][numbers]
 
 
 def _as_written(lines: pl.Series, templates: pl.Series, codes: np.ndarray) -> np.ndarray:
@@ -59,18 +91,21 @@ def _tokens(shapes: pl.Series) -> pl.DataFrame:
 
     An `unusual` word may make a wildcard, and a wildcard may stand for any word in a `slot`.
     """
-    found = shapes.str.extract_all(rf"<\*>|{WORD}|[^\p{{L}}_<]+|<").to_frame("token").with_row_index("shape")
+    found = shapes.str.extract_all(TOKEN).to_frame("token").with_row_index("shape")
     tokens = found.with_columns(place=pl.int_ranges(pl.col("token").list.len(), dtype=pl.UInt32))
     tokens = tokens.explode("token", "place", empty_as_null=True).fill_null("").fill_null(0)
     tokens = tokens.with_columns(mark=pl.col("token").hash())
-    distinct = tokens.select("token", "mark").unique("mark")
     token, lower = pl.col("token"), pl.col("token").str.to_lowercase()
     word, wild = token.str.contains(r"^[\p{L}_]"), token == WILD
-    kinds = distinct.select(
-        "mark",
-        word=word,
-        unusual=wild | (word & ~lower.is_in(PLAIN) & ~token.str.contains(_TELLING)),
-        slot=wild | (word & ~lower.is_in(OUTCOMES)),
+    kinds = (
+        tokens.select("token", "mark")
+        .unique("mark")
+        .select(
+            "mark",
+            word=word,
+            unusual=wild | (word & ~lower.is_in(PLAIN) & ~token.str.contains(_TELLING)),
+            slot=wild | (word & ~lower.is_in(OUTCOMES)),
+        )
     )
     tokens = tokens.join(kinds, on="mark", how="left", maintain_order="left")
     # Marks are summed, so each is mixed with its place in a way that no other order of the words undoes.

@@ -8,6 +8,7 @@ from telemend.data.templates_words import PLAIN
 WILD = "<*>"
 MOST_CHARACTERS, MOST_WORDS = 2000, 60
 WORD = r"[\p{L}_][\p{L}\p{M}_]*(?:-[\p{L}\p{M}_]+)*"
+TOKEN = rf"<\*>|{WORD}|[^\p{{L}}_<]+|<"  # a wildcard, a word, or the text between them
 
 # While the rules run, a hidden part is `0`, the only digit left, so that it passes for a word in a path or address.
 _NUMBERED = r"(?:\w+(?:[-.]|[+/]+))*\w*\d\w*(?:(?:[-.]|[+/]+)\w+)*"
@@ -41,30 +42,41 @@ _BY_PLACE = {
     r"\b(from|to) ([\w-]+ port 0)": "${1} \x01${2}",
     r"^(\(?)([\w-]+(?: : |\) [A-Z]{3}| logged ))": "${1}\x01${2}",
 }
-_RUN = r"[-+]?0(?:[ ,:.+-]*0)*"
+_RUN = r"[-+]?0(?:[ ,:.+~-]*0)*"
+# Every word of four letters or more that a rule above depends on.
+RULE_WORDS = " ".join(
+    [*_BY_FORM, *_BY_PLACE, *PLAIN, "ruser username rusername userid ruserid hostname apikey"]
+).replace(r"\b", " ")
 
 
-def masked(lines: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct lines that are left once their variable parts are `<*>`, and each line's number among them.
+def numberless(lines: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct lines that are left once words with a digit are `0`, and each line's number among them."""
+    return distinct(_headlines(lines).str.replace_all(_NUMBERED, "0"), np.arange(len(lines)))
+
+
+def masked(text: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """Likewise for such numberless lines, once all their variable parts are `<*>`.
 
     Each rule leaves more lines equal, so the rules that hide most go first, and the others see each line once.
     """
-    text, numbers = _distinct(_headlines(lines).str.replace_all(_NUMBERED, "0"), np.arange(len(lines)))
+    numbers = np.arange(len(text))
     for pattern, replacement in (_BY_FORM | _BY_PLACE).items():
         before, text = text.estimated_size(), text.str.replace_all(pattern, replacement)
         if text.estimated_size() < 0.97 * before:
-            text, numbers = _distinct(text, numbers)
-    text, numbers = _distinct(_without_names(text), numbers)
+            text, numbers = distinct(text, numbers)
+    text, numbers = distinct(_without_names(text), numbers)
     text = text.str.replace_all(_RUN, WILD).str.strip_chars()
     if (text.str.len_bytes() > 2 * MOST_WORDS).any():
         text = text.str.extract(rf"^(?:[^ ]+ ?){{0,{MOST_WORDS}}}", 0).str.strip_chars_end()
-    return _distinct(text, numbers)
+    return distinct(text, numbers)
 
 
-def _distinct(text: pl.Series, numbers: np.ndarray) -> tuple[pl.Series, np.ndarray]:
-    """`text` without repeats, and the `numbers` that pointed into it."""
-    _, firsts, places = np.unique(text.hash().to_numpy(), return_index=True, return_inverse=True)
-    return text.gather(firsts), places[numbers]
+def distinct(text: pl.Series, numbers: np.ndarray, hashes: np.ndarray | None = None) -> tuple[pl.Series, np.ndarray]:
+    """`text` without repeats and in the order of its hashes, and the `numbers` that pointed into it."""
+    found, places = np.unique(text.hash().to_numpy() if hashes is None else hashes, return_inverse=True)
+    chosen = np.empty(len(found), np.int64)
+    chosen[places] = np.arange(len(text))
+    return text.gather(chosen), places[numbers]
 
 
 def _headlines(lines: pl.Series) -> pl.Series:

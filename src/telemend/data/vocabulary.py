@@ -83,12 +83,12 @@ def tally(kinds: pl.Series) -> pl.DataFrame:
 
 def _are_lines(text: pl.Series) -> bool:
     """Names are a word or two. Lines are sentences, or short phrases that seldom recur."""
-    distinct = text.unique()
-    sample = distinct.filter(distinct.hash() % (len(distinct) // 10_000 + 1) == 0)
+    distinct = (hashes := text.hash()).n_unique()
+    sample = text.filter(hashes % (distinct // 10_000 + 1) == 0).unique()
     sentences = sample.str.contains(r"\S\s+\S+\s+\S") | (sample.str.len_chars() > LONGEST_NAME)
     if len(sample) and 3 * sentences.sum() >= len(sample):
         return True
-    return len(distinct) > MOST_RARE_NAMES and text.filter(text.is_unique()).str.contains(r"\s").sum() > MOST_RARE_NAMES
+    return distinct > MOST_RARE_NAMES and text.filter(text.is_unique()).str.contains(r"\s").sum() > MOST_RARE_NAMES
 
 
 def _digest(column: pl.Series) -> bytes:

@@ -10,6 +10,7 @@ import polars as pl
 from telemend.data.events import Events
 from telemend.data.frames import numbered
 from telemend.data.sequences import LOST, Sequences
+from telemend.data.templates_names import without_names
 from telemend.data.timeline import as_times
 from telemend.data.vocabulary import Vocabulary
 from telemend.models.base import Model, Walked
@@ -81,7 +82,7 @@ class Composer:
             [column.name for column in events.frame if column.dtype == pl.Categorical],
             {role: getattr(events, role) for role in (*Events.roles, "thread", "time_unit")}
             | {"types": events.given_types},
-            vocabulary,
+            _without_names(vocabulary, events, rows, codes, disguise) if vocabulary.mined else vocabulary,
             codes.astype(np.int16),
             bounds,
             label.gather(first).to_frame(),
@@ -191,6 +192,16 @@ class Composer:
 def _as_text(column: pl.Series, private: bool = False) -> pl.Series:
     """A Categorical may carry the categories of other columns, and an Enum lists its own."""
     return column.cast(pl.String) if column.dtype == pl.Categorical or (private and column.dtype == pl.Enum) else column
+
+
+def _without_names(
+    vocabulary: Vocabulary, events: Events, rows: np.ndarray, codes: np.ndarray, disguise: Disguise
+) -> Vocabulary:
+    named = [events.frame[name] for name in filter(None, [events.by, *disguise.families])]
+    names = [own.drop_nulls().unique().cast(pl.String) for own in named if not own.dtype.is_numeric()]
+    lines = events.frame[events.event].gather(rows).cast(pl.String)
+    templates = without_names(vocabulary.names, lines, pl.Series(codes), pl.concat([lines.clear(), *names]))
+    return Vocabulary(templates.to_frame(), mined=True)
 
 
 def _with_breaks(

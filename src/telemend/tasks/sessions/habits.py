@@ -12,11 +12,15 @@ import polars as pl
 
 from telemend.data.columns import column_kinds
 from telemend.data.sequences import LOST
+from telemend.data.table_types import words_of
 from telemend.tasks.sessions.streams import FOLDS, LARGEST, Streams, hashed
+from telemend.tasks.sessions.surrogates import names_someone
 
 MOST_ARGUMENTS, MOST_ROWS = 8, 200_000
 MOST_LEVELS = 32  # of whole numbers; so few are codes, not amounts
 FEWEST_CHANGES = 20  # a column that changes less often, such as a date or a version, describes the file
+# These say how things went, so that a first change is news.
+OUTCOMES = {"level", "levelname", "loglevel", "lvl", "severity", "status", "result", "outcome"}
 EDGE, FEW = 0.01, 20  # the share outside the usual range on each side, and the rows that earn half the trust
 DRIFT = 0.2  # a column is left out if this share of its last rows is strange to the rest
 FREE = 2.0  # nats by which a level may be rarer than its kind's usual ones
@@ -29,7 +33,8 @@ class Habit:
 
     `table` has a row for each `key`, which holds a fold and a context: the kind, or for a wait that and the one before.
     It gives the `usual` value, and either the `low` and `high` edge of the range or the nats of a `new` level.
-    `levels` has the `nats` of each level that was seen, by a key that also holds the level's hash.
+    `levels` has the `nats` of each level that was seen, by a key that also holds the level's hash. Of users,
+    addresses and the like, nothing but those hashes is kept, and `usual` is null.
     """
 
     name: str
@@ -45,7 +50,8 @@ class Habit:
         unit = max(float(np.quantile(sizes[sizes > 0], 0.05)), 1 / LARGEST) if (sizes > 0).any() else 1.0
         rows = cls(name, form, unit, pl.DataFrame(), pl.DataFrame())._rows(streams, at, folds)
         if form == "level":
-            rows = rows.with_columns(usual=_column(name, streams, at[rows["place"]]).cast(pl.String))
+            seen = _column(name, streams, at[rows["place"]])
+            rows = rows.with_columns(usual=(seen.clear(len(seen)) if names_someone(seen) else seen).cast(pl.String))
             rows = rows.group_by("fold", "context", "value").agg(pl.first("usual"), count=pl.len().cast(pl.Int64))
             rows = pl.concat([rows, rows.with_columns(context=pl.lit(ANY, pl.Int64))])
         others = [rows.filter(pl.col("fold") != fold).with_columns(key=_key(fold)) for fold in range(FOLDS + 1)]
@@ -111,16 +117,21 @@ def _arguments(streams: Streams, at: np.ndarray) -> dict[str, str]:
     roles = (events.event, events.time, events.by, events.label, events.thread, events._usual_label(events.given_types))
     plain = (pl.String, pl.Categorical, pl.Enum, pl.Boolean)
     columns = [own for own in events.frame if own.name not in roles and (own.dtype.is_numeric() or own.dtype in plain)]
-    for whole in sorted(columns, key=lambda own: (-own.count(), own.name))[: 3 * MOST_ARGUMENTS]:
+    for whole in sorted(columns, key=lambda own: (not _is_outcome(own), -own.count(), own.name))[: 3 * MOST_ARGUMENTS]:
         own, name = _column(whole.name, streams, at), whole.name
         given = {name: events.given_types[name]} if name in events.given_types else {}
-        if own.ne_missing(own.shift()).sum() < FEWEST_CHANGES:
+        if own.ne_missing(own.shift()).sum() < FEWEST_CHANGES and not _is_outcome(own):
             continue
         kind = column_kinds(own.to_frame(), [name], given)[name]
         if kind not in ("id", "text"):
             coded = not given and own.dtype.is_integer() and own.n_unique() <= MOST_LEVELS
             forms[name] = "level" if kind == "categorical" or coded or not own.dtype.is_numeric() else "amount"
     return dict(list(forms.items())[:MOST_ARGUMENTS])
+
+
+def _is_outcome(column: pl.Series) -> bool:
+    words = words_of(column.name)
+    return column.count() > 0 and bool(OUTCOMES.intersection(words[-2:] if words[-1:] == ["code"] else words[-1:]))
 
 
 def _column(name: str, streams: Streams, at: np.ndarray) -> pl.Series:

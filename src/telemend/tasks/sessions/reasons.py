@@ -110,6 +110,7 @@ class Reasons:
             )
             lead = "came after" if habit.form == "wait" else f"has {name}"
             table = pl.DataFrame({"kind": self._names(at), "seen": seen, "expected": usual})
+            table = table.with_columns(pl.col("expected").fill_null("another"))
             what = pl.format("{} {} {}; usually {}", "kind", pl.lit(lead), "seen", "expected")
             table = table.select("seen", "expected", what=what, name=pl.lit(name))
             parts.append(table.with_columns(part=np.where(alone, 0, self.scored.parts[name][at])))

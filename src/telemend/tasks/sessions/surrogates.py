@@ -97,6 +97,14 @@ class Disguise:
         return plain
 
 
+def names_someone(column: pl.Series) -> bool:
+    """Whether a column is known by its name or its values to hold identifiers."""
+    subject = (words_of(column.name) or [""])[-1].rstrip("0123456789")
+    if column.dtype.is_numeric():
+        return subject in OWNERS
+    return subject in NAMES | TEXTS or bool(column.unique().cast(pl.String).str.contains(TELLING).any())
+
+
 def _family(column: pl.Series, events: Events, streams: np.ndarray) -> str | None:
     """None for a column that may be kept, and "" for one that is left empty."""
     name, dtype, words = column.name, column.dtype, words_of(column.name) or [""]
@@ -123,11 +131,7 @@ def _family(column: pl.Series, events: Events, streams: np.ndarray) -> str | Non
     if "id" in kinds or ((is_text or _is_whole(values)) and (subject in OWNERS or re.fullmatch(JOINED, subject))):
         return name
     if is_text:
-        return (
-            name
-            if values.unique().cast(pl.String).str.contains(TELLING).any() or _names_streams(column, streams)
-            else None
-        )
+        return name if names_someone(values) or _names_streams(column, streams) else None
     return (
         name
         if dtype.is_integer() and (values.cast(float).abs() > 2**31).any() and _names_streams(column, streams)

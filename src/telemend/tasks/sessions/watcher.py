@@ -11,7 +11,7 @@ from telemend.data.events import Events
 from telemend.data.sequences import LOST, Sequences
 from telemend.data.timeline import seconds_of
 from telemend.data.vocabulary import Vocabulary
-from telemend.models.base import Model
+from telemend.models.base import NEVER_SEEN, Model
 from telemend.support.errors import InputError, warn
 from telemend.support.progress import progress
 from telemend.support.run import Run
@@ -86,6 +86,11 @@ class Watcher:
         every, peaks = Tail.of(total[held]), Tail.of(total[held & _leads(total, streams)])
         watcher = replace(draft, scales=scales, events=every, peaks=peaks, entities=Tail.of(scales.judge(views)))
         watcher._warn_if_short(budget)
+        if (new := np.mean(scored.order[held] == NEVER_SEEN)) and watcher._is_deaf(budget, model):
+            warn(
+                f"{new:.1%} of the training events are of kinds that the rest lack, so on a budget of {budget.words} "
+                "a new kind alone raises no alarm; learn from a longer history, raise the budget, or read the ranking"
+            )
         return watcher, model
 
     def recognized(self, streams: Streams) -> np.ndarray:
@@ -133,6 +138,11 @@ class Watcher:
             return events, entities
         allowed = (budget.per_second or 0) * self.seconds / (1 + sessions)
         return self.peaks.level(allowed), self.entities.level(allowed if sessions else USUAL * self.entities.total)
+
+    def _is_deaf(self, budget: Budget, model: Model) -> bool:
+        """Whether new kinds, and not a want of data, put the threshold above the surprise at one."""
+        allowed = budget.share * self.events.total if budget.share else (budget.per_second or 0) * self.seconds
+        return allowed >= 1 and self.thresholds(budget, model.knows_sessions)[0] > NEVER_SEEN
 
     def _warn_if_short(self, budget: Budget) -> None:
         if budget.share and self.events.total * budget.share < 1:
