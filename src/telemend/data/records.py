@@ -19,6 +19,7 @@ class Records:
             go by frequency, and the last stands for every rare or unseen level, so training may have none of it.
         groups: In training, a number for each row's entity, if the rows of one are to be held out together.
         sources: For a fused table or one with text, the name of each column's source; otherwise empty.
+        derived: How many of the last columns stand for text, addresses or hashes. Nobody asks for their values.
     """
 
     values: np.ndarray
@@ -27,6 +28,7 @@ class Records:
     sizes: tuple[int, ...]
     groups: np.ndarray | None = None
     sources: tuple[str, ...] = ()
+    derived: int = 0
 
     def __len__(self) -> int:
         return len(self.values)
@@ -36,6 +38,11 @@ class Records:
 
     def hiding(self, hidden: np.ndarray) -> "Records":
         return replace(self, values=np.where(hidden, np.nan, self.values))
+
+    @property
+    def holes(self) -> np.ndarray:
+        """The missing cells that are worth a guess."""
+        return np.isnan(self.values) & (np.arange(len(self.kinds)) < len(self.kinds) - self.derived)
 
     def of_kind(self, *kinds: str) -> np.ndarray:
         """The numbers of the columns with these types."""

@@ -6,12 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from telemend.data.fusion.columns import Column
 from telemend.data.records import PEERS, Records
+from telemend.measures.tails import tail_of
 from telemend.models.base import Model, State
 from telemend.support.run import Run
 
 FREEDOM, CHANCE = 10, 3  # of Student's t; the surprise that any one of many cells has by chance
-CELLS, SOURCES = 2, 1.5  # the norms that add up a source's cells, and then the sources
+REPEATS = 4  # the norm that adds up a source's statistics, which tend to say the same thing
 FACTORS, EDGE = 4, 3  # for each source; deviations are cut here to learn and to predict from
 LEAST_NOISE, FEWEST_ROWS, MOST_SHARED = 0.25, 30, 300
 
@@ -48,7 +50,12 @@ class Accord(Model):
         pairs = there.T @ present
         state["moments"] = both.T @ factors / (pairs + FEWEST_ROWS / 3)
         state["variances"] = (cells**2).sum(axis=0) / seen.sum(axis=0)
-        return state
+        self.state = state | {"noises": np.ones(len(owners))}
+        left = np.full(values.shape, np.nan, np.float32)
+        for index, means, noise in self._predictions(records):
+            left[index] = (values[index] - means) / noise
+        self.state["noises"][shared] = [max(tail_of(left[:, column]), 1) for column in shared]
+        return self.state
 
     def judge(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         owners, sizes = _owners(records), abs(np.nan_to_num(records.values))
@@ -56,10 +63,16 @@ class Accord(Model):
             sizes[cells] = np.fmax(sizes[cells], abs(records.values[cells] - means) / noise)
         sizes[:, np.array(records.sources) == PEERS] = 0
         faint = FREEDOM * np.log1p(sizes**2 / FREEDOM)
-        parts = np.maximum(faint - CHANCE, faint / 100) ** CELLS
-        sources = (parts @ np.eye(owners.max() + 1)[owners]) ** (1 / CELLS)
-        weights = parts * (sources + 1e-30)[:, owners] ** (SOURCES - CELLS)
-        return (sources**SOURCES).sum(axis=1) ** (1 / SOURCES), weights
+        parts, scores = np.maximum(faint - CHANCE, faint / 100), np.zeros(len(records))
+        is_tally = np.array([bool((own := Column.parse(name)) and own.is_tally) for name in records.names])
+        for source in range(owners.max() + 1):
+            statistics, own = (owners == source) & ~is_tally, owners == source
+            powers = parts[:, statistics] ** REPEATS
+            total = powers.sum(axis=1, keepdims=True) + 1e-60
+            parts[:, statistics] = total ** (1 / REPEATS) * np.sqrt(powers / total)
+            size = np.linalg.norm(parts[:, own], axis=1)
+            parts[:, own], scores = parts[:, own] ** 2 / (size[:, None] + 1e-30), scores + size
+        return scores, parts
 
     def expect(self, records: Records, suspect: np.ndarray) -> np.ndarray:
         usual = np.zeros(records.values.shape)
@@ -84,7 +97,7 @@ class Accord(Model):
                     yield (
                         np.ix_(rows, shared[own]),
                         factors[np.ix_(rows, others)] @ slopes.T,
-                        np.sqrt(left.clip(LEAST_NOISE**2, 1)),
+                        np.sqrt(left.clip(LEAST_NOISE**2, 1)) * self.state["noises"][shared[own]],
                     )
 
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from telemend.data.fusion.columns import Column
 from telemend.data.records import PEERS, Records
 from telemend.models.base import Model
 from telemend.tasks.fusion.windows import GAUGE, TALLY, Windows
@@ -34,7 +35,7 @@ class Evidence:
             order = np.argsort(-sizes, axis=1, kind="stable")[:, :NEW]
             parts.append(np.take_along_axis(sizes, order, axis=1) + 0 * values[:, total, None])
             places.append(np.r_[new, np.full(NEW, total)][order])
-            names += [f"{sources[total]}:new {place}" for place in range(NEW)]
+            names += [Column(sources[total], "new", str(place)).name for place in range(NEW)]
             owners += [sources[total]] * NEW
         if model.sees_peers:
             shared = np.flatnonzero(kinds[:known] != TALLY)

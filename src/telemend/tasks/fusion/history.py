@@ -7,13 +7,14 @@ from typing import Self
 
 import numpy as np
 
+from telemend.measures.tails import tail_of
 from telemend.tasks.fusion import norms
 from telemend.tasks.fusion.norms import Norms
-from telemend.tasks.fusion.windows import TALLY, TOTAL, Windows
+from telemend.tasks.fusion.windows import GAUGE, TALLY, TOTAL, Windows
 
-FOLDS = 8
+FOLDS = 12
 FEWEST_ROWS, PEER_ROWS = 8, 20_000
-TAIL, TAIL_ROWS, NORMAL_TAIL = 0.003, 5, 2.8  # a gauge's deviations are scaled so that this share of them passes 2.8
+RECENT, SUDDEN, LEAST_PACE = 15, 3, 0.15  # the windows that a change is from; the least that counts; its least scale
 PRIOR = 0.1, 0.5  # windows in which a value counts as seen: if no entity has it, and if all do
 
 
@@ -28,6 +29,7 @@ class History:
         figures: The fields of `Norms`, by fold and column.
         units: For each column, the size under which it counts as nearly 0.
         tails: How much heavier than a Gaussian's its tails are.
+        paces: The same, for a gauge's change from its recent windows.
         priors: As for `norms.deviations`.
     """
 
@@ -39,6 +41,7 @@ class History:
     figures: np.ndarray
     units: np.ndarray
     tails: np.ndarray
+    paces: np.ndarray
     priors: np.ndarray
 
     @classmethod
@@ -60,20 +63,36 @@ class History:
             np.bincount(np.concatenate(columns[:-1]), minlength=len(kinds)), [1, max(len(entities), 2)], PRIOR
         )
         bounds, stacked = np.cumsum([0, *map(len, columns)]), np.concatenate(figures, axis=2, dtype=np.float32)
+        ones = np.ones(len(kinds))
         history = cls(
-            windows.names, entities, span, bounds, np.concatenate(columns), stacked, units, np.ones(len(kinds)), priors
+            windows.names, entities, span, bounds, np.concatenate(columns), stacked, units, ones, ones, priors
         )
-        found = history.deviations(windows)
-        tails = np.array([_tail(own) if kind != TALLY else 1.0 for own, kind in zip(found.T, kinds, strict=True)])
-        return replace(history, tails=tails), found / tails.astype(np.float32)
+        found, gauges = history._standard(windows), np.flatnonzero(kinds == GAUGE)
+        tails, paces = ones.copy(), ones.copy()
+        tails[kinds != TALLY] = [max(tail_of(own), 1) for own in found.T[kinds != TALLY]]
+        paces[gauges] = [max(tail_of(own), LEAST_PACE) for own in _changes(found[:, gauges], windows).T]
+        history = replace(history, tails=tails, paces=paces)
+        return history, history._scaled(found, windows)
 
     def deviations(self, windows: Windows) -> np.ndarray:
         """NaN where there is nothing to judge, or nothing to judge it by."""
-        units, tails, priors = self._widened(windows)
+        return self._scaled(self._standard(windows), windows)
+
+    def _standard(self, windows: Windows) -> np.ndarray:
+        units, _, priors = self._widened(windows)
         found = np.where(np.isnan(windows.values), np.float32(np.nan), np.float32(0))
         for rows, own, values, totals, usual in self._blocks(windows):
-            judged = norms.deviations(values, totals, windows.kinds[own], units[own], usual, priors[own]) / tails[own]
+            judged = norms.deviations(values, totals, windows.kinds[own], units[own], usual, priors[own])
             found[np.ix_(rows, own)] = np.where(usual.rows < 2, np.nan, judged)
+        return found
+
+    def _scaled(self, found: np.ndarray, windows: Windows) -> np.ndarray:
+        """A gauge that drifts widely but slowly, as memory does, is judged by how fast it moves away too."""
+        gauges = np.flatnonzero(windows.kinds[: len(self.names)] == GAUGE)
+        changes = _changes(found[:, gauges], windows) / self.paces[gauges]
+        found /= self._widened(windows)[1].astype(np.float32)
+        own = found[:, gauges]
+        found[:, gauges] = np.where((changes * own > 0) & (abs(changes) > np.maximum(abs(own), SUDDEN)), changes, own)
         return found
 
     def usual(self, windows: Windows, shifts: np.ndarray) -> np.ndarray:
@@ -91,7 +110,7 @@ class History:
         places = _places(windows.seconds, self.span)
         folds = np.where((places >= 0) & (places < FOLDS), places, FOLDS).astype(int)
         # A source that others report in a window is not absent for an entity that always had it, but silent.
-        moments, moment = np.unique(windows.seconds, return_inverse=True)
+        moment = np.unique(windows.seconds, return_inverse=True)[1]
         running = {at: np.bincount(moment, windows.values[:, at] > 0) > 0 for at in np.flatnonzero(kinds == TOTAL)}
         for entity, rows in windows.by_entity():
             mine = self._norms(self._numbers[entity], windows) if entity in self._numbers else peers
@@ -133,8 +152,12 @@ def _unit(values: np.ndarray) -> float:
     return float(np.median(sizes)) / 10 if len(sizes) else 1.0
 
 
-def _tail(deviations: np.ndarray) -> float:
-    sizes = abs(deviations[~np.isnan(deviations)])
-    if len(sizes) < 4 * TAIL_ROWS:
-        return 1.0
-    return max(float(np.quantile(sizes, 1 - max(TAIL, TAIL_ROWS / len(sizes)))) / NORMAL_TAIL, 1.0)
+def _changes(deviations: np.ndarray, windows: Windows) -> np.ndarray:
+    """From the mean of the entity's `RECENT` windows."""
+    found = np.empty_like(deviations)
+    for _, rows in windows.by_entity():
+        own, past = deviations[rows], np.arange(len(rows))
+        sums = np.cumsum(np.pad([np.nan_to_num(own), ~np.isnan(own)], [(0, 0), (1, 0), (0, 0)]), axis=1, dtype=float)
+        total, count = sums[:, past] - sums[:, np.maximum(past - RECENT, 0)]
+        found[rows] = np.where(count >= RECENT / 3, own - total / np.maximum(count, 1), np.nan)
+    return found

@@ -10,7 +10,7 @@ from telemend.tasks.fusion.windows import GAUGE, TALLY
 EDGE = 0.02  # of a gauge's values, this share at each end is drawn in, since training may hold faults
 LEAST_SPREAD = 0.05  # of a gauge's logarithm
 UNSEEN = 0.3  # records with a value that no record had
-LEAST_NOISE, NOISE_ROWS = 0.3, 3  # of a share, against the binomial's; the rows that the binomial is worth
+LEAST_NOISE, NOISE_ROWS = 0.6, 3  # of a share, against the binomial's; the rows that the binomial is worth
 
 
 class Norms(NamedTuple):

@@ -23,7 +23,6 @@ from telemend.tasks.table.learner import entities_of, offers, training_rows
 
 HELD_OUT, BATCH_CELLS = 0.25, 2_000_000
 MEMORY, FADING, FADING_WINDOWS = 3.0, 1800, 3  # the weight of a recent peak; the seconds or windows in which it fades
-USUAL = 0.9  # a score under this quantile of training is no sign, and gains nothing from a recent peak
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,12 @@ class Sentinel:
 
     Attributes:
         window: In seconds.
-        levels: The model's median score in training, and its `USUAL` one.
+        usual: The model's median score in training, which counts as 0.
     """
 
     history: History
     window: float
-    levels: list[float]
+    usual: float
     conformal: Conformal
 
     @classmethod
@@ -56,8 +55,7 @@ class Sentinel:
             warn(
                 f"{len(table):,} windows are too few for a budget of {budget.words}; about one in {len(held) + 1:,} will alarm"
             )
-        levels = np.quantile(scores[held], [0.5, USUAL]).tolist()
-        sentinel = cls(history, window, levels, Conformal(np.zeros(0), np.zeros(1), per_second))
+        sentinel = cls(history, window, float(np.median(scores[held])), Conformal(np.zeros(0), np.zeros(1), per_second))
         scores = sentinel._remembering(scores, windows)[held]
         return replace(sentinel, conformal=replace(sentinel.conformal, scores=np.sort(scores))), model
 
@@ -90,8 +88,8 @@ class Sentinel:
 
     def _remembering(self, scores: np.ndarray, windows: Windows) -> np.ndarray:
         """The steps of an attack or a failure come close together, so a sign counts for more after a recent peak."""
-        median, usual = self.levels
-        signs, found = np.maximum(scores - usual, 0), np.maximum(scores - median, 0)
+        signs = np.maximum(scores - self.usual, 0)
+        found = signs.copy()
         for _, rows in windows.by_entity():
             ages = (windows.seconds[rows] - windows.seconds[rows[0]]) / max(FADING, FADING_WINDOWS * self.window)
             peaks = np.maximum.accumulate(np.log(signs[rows] + 1e-30) + ages)
