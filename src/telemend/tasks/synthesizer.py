@@ -44,7 +44,7 @@ class Synthesizer(Task):
             given: One value each for columns that are to keep it, or for a Series' `by` column.
             seed: For another sample than that of the Synthesizer's own seed.
 
-        Text and identifiers are never copied: in a Table they are made up, and in a Series they are null, as labels are.
+        Text and identifiers are never copied: a Table's are made up, and a Series' are null, as its labels are.
         """
         model, rng = self._fitted_model(), np.random.default_rng(self.seed if seed is None else seed)
         if self.shape_ == "events":

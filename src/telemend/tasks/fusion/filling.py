@@ -14,7 +14,8 @@ from telemend.data.table import Table
 from telemend.models.base import Model
 from telemend.support.errors import InputError, listing, warn
 from telemend.support.run import Run
-from telemend.tasks.fusion.profiles import OWNER, Profiles, entities, modelled, numbered_by
+from telemend.tasks.fusion.profiles import Profiles, entities, modelled, numbered_by
+from telemend.tasks.fusion.sums import Sums
 from telemend.tasks.marks import marked
 from telemend.tasks.table.imputation import Imputation
 from telemend.tasks.table.learner import Learner
@@ -95,13 +96,7 @@ class FusedImputation(Imputation):
         self._profiles, self._owners, self._scored, self.model = profiles, owners, scored, scored.model
         self.data = _widened(data, profiles)
         self.frame = self._restored(scored.frame)
-        lacking = (
-            own.source
-            for own in profiles.sums.columns
-            if own.is_total and own.name in self.frame.columns
-            if self.frame[own.name].has_nulls()
-        )
-        if sources := list(lacking):
+        if sources := [own.source for own in profiles.columns if own.is_total and self.frame[own.name].has_nulls()]:
             warn(f"some entities never had these sources, which stay absent for them: {listing(sources)}")
 
     @cached_property
@@ -131,32 +126,42 @@ class FusedImputation(Imputation):
         """With an `edge` of -1 or 1, cells are left untied, and lie on that side of the best guess."""
         frame, sums, parts = self.data.frame, self._profiles.sums, []
         fused = fused_columns(frame.columns)
-        others = [own for own in scores if own.name in frame.columns and own.name not in fused and own.name != OWNER]
+        places = {name: place for place, name in enumerate(sums.names) if name in fused}
+        totals = {sums.columns[own["columns"][0]][:2]: own["total"] for own in sums.fields}
+        unseen = {
+            name: totals[own[:2]]
+            for name, own in fused.items()
+            if own.is_tally and own[:2] in totals and name not in places
+        }
         for rows in sums.batches(len(frame)):
-            own, owners = frame[rows], self._owners[rows]
-            values, guesses = sums.values(own), self._profiles.guesses(scores[rows], owners)
+            part, owners = frame[rows], self._owners[rows]
+            values, guesses = sums.values(part), self._profiles.guesses(scores[rows], owners)
             if edge:
-                best, guesses = (some[:, : len(sums.names)] for some in (sums.values(self.frame[rows]), guesses))
+                best, guesses = (own[:, : len(sums.names)] for own in (sums.values(self.frame[rows]), guesses))
                 outer = edge * np.fmax(edge * np.where(sums.is_count, guesses.round(), guesses), edge * best)
                 made = np.where(np.isnan(values[:, : len(sums.names)]) & ~np.isnan(best), outer, best)
             else:
                 made = sums.completed(values, guesses, self._profiles.usual[owners], rng)
-                for group in (own for own in sums.summaries if any(sums.columns[c].statistic == "median" for c in own)):
-                    # The source is there, and none of its records has a value in this field.
-                    empty = np.isnan(values[:, group]).all(axis=1) & ~np.isnan(values[:, sums.totals[group[0]]])
-                    made[np.ix_(empty, group)] = np.nan
-            guessed = {name: made[:, place] for place, name in enumerate(sums.names) if name in fused}
-            counted = {sums.columns[field["columns"][0]][:2]: field["total"] for field in sums.fields}
-            guessed |= {
-                name: 0 * made[:, counted[column[:2]]]
-                for name, column in fused.items()
-                if name not in guessed and column.is_tally and column[:2] in counted
-            }
-            parts.append(own.with_columns(_patched(own[name], some) for name, some in guessed.items()))
+                made[_valueless(sums, values)] = np.nan
+            guessed = [_patched(part[name], made[:, place]) for name, place in places.items()]
+            zeros = [_patched(part[name], 0 * made[:, total]) for name, total in unseen.items()]
+            parts.append(part.with_columns(*guessed, *zeros))
+        others = (own for own in scores if own.name in frame.columns and own.name not in fused)
         return pl.concat(parts).with_columns(others)
 
     def __repr__(self) -> str:
         return f"Imputation({sum(self.generated.sum().row(0)):,} cells filled, model={self.model!r})"
+
+
+def _valueless(sums: Sums, values: np.ndarray) -> np.ndarray:
+    """The statistics of a field in which none of a source's records has a value. A null metric is a hole."""
+    cells = np.zeros((len(values), len(sums.names)), bool)
+    for group in sums.summaries:
+        if any(sums.columns[place].statistic == "median" for place in group):
+            cells[:, group] = (np.isnan(values[:, group]).all(axis=1) & ~np.isnan(values[:, sums.totals[group[0]]]))[
+                :, None
+            ]
+    return cells
 
 
 def _patched(column: pl.Series, guesses: np.ndarray) -> pl.Series:
@@ -173,7 +178,7 @@ def _widened(data: Table, profiles: Profiles) -> Table:
         name = sums.names[place]
         if name in given and not frame[name].dtype.is_numeric():  # a text file gives no type to an empty column
             added.append(pl.lit(None, dtype).alias(name))
-        elif name not in given and absent.any():
+        elif name not in given and (column.is_total or absent.any()):
             added.append(pl.when(~absent & column.is_tally).then(pl.lit(0, dtype)).alias(name))
     wide = data.with_frame(frame.with_columns(added))
     kinds = {name: "count" if whole else "real" for name, whole in zip(sums.names, sums.is_count, strict=True)}

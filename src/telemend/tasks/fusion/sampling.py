@@ -53,11 +53,11 @@ class FusedSampler(Sampler):
         called = Surrogates.fit(frame[by].unique()) if by else None
         keys = {"time": time, "by": by, "called": called and asdict(called), "time_unit": table.time_unit}
         windows = frame[time].to_physical().drop_nulls().unique().sort().to_numpy() if time else np.zeros(0)
-        own = {"keys": keys, "empty": frame.clear(), "windows": windows, "lengths": lengths}
-        own["profiles"] = Profiles.fit(frame, owners)
-        scored, own["forms"] = _scored(table, own["profiles"], owners, pl.Series(owners), keys)
-        sampler, records = cls.of(scored, model, run.rng(), loose=[own.name for own in own["profiles"].columns])
-        return replace(sampler, **own), model.fitted(records, run)
+        profiles = Profiles.fit(frame, owners)
+        scored, forms = _scored(table, profiles, owners, pl.Series(owners), keys)
+        sampler, records = cls.of(scored, model, run.rng(), loose=[own.name for own in profiles.columns])
+        sampler = replace(sampler, profiles=profiles, keys=keys, empty=frame.clear(), windows=windows, forms=forms)
+        return replace(sampler, lengths=lengths), model.fitted(records, run)
 
     @property
     def width(self) -> int:

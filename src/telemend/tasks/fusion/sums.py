@@ -109,7 +109,11 @@ class Sums:
                 values[present[:, named[0]], rest] = 0
                 continue
             left = values[:, own["total"]] - values[:, named].sum(axis=1)
-            others = [numbers(frame[name]) for name, column in new.items() if column[:2] == self.columns[named[0]][:2]]
+            others = [
+                numbers(frame[name]).to_numpy()
+                for name, column in new.items()
+                if column[:2] == self.columns[named[0]][:2]
+            ]
             unnamed = np.nansum([np.zeros(len(frame)), *others], axis=0) if own["is_whole"] else np.nan
             values[:, rest] = np.where(present[:, named[0]], np.where(np.isnan(left), unnamed, left.clip(0)), np.nan)
             counts = values[:, own["columns"]]
