@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from telemend.tasks.filling import Filling
     from telemend.tasks.repair.result import Repair
     from telemend.tasks.sessions.result import Surprises
-    from telemend.tasks.table.findings import Findings
+    from telemend.tasks.table.alarms import Alarms
     from telemend.tasks.table.imputation import Imputation
 
 
-def show_detection(found: "Detection | Findings | Surprises", top: int, as_json: bool = False) -> None:
+def show_detection(found: "Detection | Alarms | Surprises", top: int, as_json: bool = False) -> None:
     from telemend.report import words
 
     rows, alarmed = len(found.scores), int(found.alarms.sum())
@@ -54,6 +54,7 @@ def show_detection(found: "Detection | Findings | Surprises", top: int, as_json:
             "from, to" if found.data.time else "rows": when if found.data.time else "-".join(when),
             **({"alarms": incident["rows"]} if is_table and found.data.time and found.data.by else {}),
             "score": float(f"{incident['score']:.3g}"),
+            **({"sources": _shares(incident["sources"])} if "sources" in incident else {}),
             **reasons(incident),
             **({"source": incident["source"]} if found.data.origin else {}),
         }
@@ -62,6 +63,10 @@ def show_detection(found: "Detection | Findings | Surprises", top: int, as_json:
     terminal.show_table(list(lines[0]), [list(own.values()) for own in lines])
     if total > top:
         terminal.show(f"and {total - top:,} more; see --top, --json or --report")
+
+
+def _shares(sources: list[dict[str, Any]]) -> list[str]:
+    return [f"{own['name']} {own['share']:.0%}" for own in sources if own["share"] >= 0.05]
 
 
 def moment(value: Any, data: "Shape") -> str:

@@ -52,6 +52,7 @@ class HVAE(VAE):
     """
 
     name = "hvae"
+    memorizes = True
 
     hide: float | None = None
     score: str = "ranked"
