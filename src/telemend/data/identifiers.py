@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-# The first that holds an address is its scope. Python's own lists change between versions.
+# The first range that holds an address gives its scope; the rest of IPv6 is reserved. Python's lists vary by version.
 SCOPES = {
     "unspecified": "0.0.0.0/8 ::/128",
     "loopback": "127.0.0.0/8 ::1/128",
@@ -24,7 +24,7 @@ NONE = "no address"
 HASHES = {32: "MD5", 40: "SHA-1", 56: "SHA-224", 64: "SHA-256", 96: "SHA-384", 128: "SHA-512"}
 FEWEST_ROWS, LEAST_SHARE, MOST_NETWORKS = 10, 0.01, 15
 SAMPLE = 1000
-_MAPPED, _INVALID = bytes(10) + b"\xff\xff", b"\x01" + bytes(15)  # IPv4 within IPv6; and an address in no scope
+_MAPPED, _INVALID = bytes(10) + b"\xff\xff", b"\x01" * 16  # IPv4 within IPv6; and an address that is never assigned
 _AROUND = r"^\[([^\]%]*).*$|^([\d.]+)[:/]\d+$|^([^%/]*)[%/].*$"  # brackets, ports, zones and masks
 
 
@@ -85,12 +85,13 @@ def _addresses(column: pl.Series) -> pl.DataFrame:
     distinct = column.unique()
     packed = b"".join(map(_packed, distinct.str.strip_chars().str.replace(_AROUND, "${1}${2}${3}").to_list()))
     high, low = np.frombuffer(packed, ">u8").astype(np.uint64).reshape(-1, 2).T
-    is_four, places = (high == 0) & (low >> 32 == 0xFFFF), np.full(len(distinct), len(SCOPES))
+    is_four, places = (high == 0) & (low >> 32 == 0xFFFF), np.full(len(distinct), list(SCOPES).index("reserved"))
     for place, ranges in reversed(list(enumerate(SCOPES.values()))):
         for network in map(ipaddress.ip_network, ranges.split()):
             first, mask = (int(own) for own in (network.network_address, network.netmask))
             inside = is_four if network.version == 4 else high & (mask >> 64) == first >> 64
             places[inside & (low & (mask % 2**64) == first % 2**64)] = place
+    places[(high == low) & (low == int.from_bytes(_INVALID[:8]))] = len(SCOPES)
     parts = np.where(
         is_four, low >> np.uint64([[24], [16], [8]]) & 0xFF, high >> np.uint64([[48], [32], [16]]) & 0xFFFF
     )

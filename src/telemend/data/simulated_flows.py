@@ -26,8 +26,8 @@ WEB, SHARES, SSH = 0, 3, 4
 def office(flows: int = 12_000, seed: int = 0) -> tuple[Table, Table]:
     """A quiet working day, and the next, whose `label` marks three attacks.
 
-    Each flow of the sweep and of the password guessing is like an ordinary one, so only their hosts' behaviour shows
-    them. The upload stands out alone.
+    Each flow of the sweep and of the password guessing is like an ordinary one, so their hosts' behaviour shows
+    them, and the sweep's unfamiliar network. The upload stands out alone.
     """
     rng, days = np.random.default_rng(seed), []
     busy = rng.lognormal(0, 0.5, HOSTS)

@@ -120,7 +120,7 @@ class TableCodec:
                 values[:, index] = self.codes(frame[name]) if name in self.coded else self._numbers(frame[name])
         own = [(name, kind, self.coded.get(name, 0) + (kind == "categorical")) for name, kind in self.types.items()]
         names, kinds, sizes = zip(*own, *self.extras.columns, strict=True)
-        return Records(values, names, kinds, sizes, sources=self._sources())
+        return Records(values, names, kinds, sizes, sources=self._sources(), derived=len(self.extras.columns))
 
     def _sources(self) -> tuple[str, ...]:
         sources = {name: column.source for name, column in fused_columns(self.levels.columns).items()}

@@ -27,7 +27,7 @@ class Extras:
     encoder: str | None = None
 
     @classmethod
-    def fit(cls, table: Table, rows: np.ndarray, topics: int, encoder: str | None) -> Self:
+    def fit(cls, table: Table, rows: np.ndarray, topics: int, encoder: str | None, numbers: bool = True) -> Self:
         """From these `rows` alone, since others must look as new as later data will. Text columns share `topics`."""
         names = table.texts
         if len(names) > MOST_TEXTS:
@@ -35,7 +35,7 @@ class Extras:
                 f"only {MOST_TEXTS} columns of text are modelled, so these are left out: {listing(names[MOST_TEXTS:])}"
             )
         each = max(topics // max(len(names), 1), FEWEST_TOPICS)
-        texts = {name: _text_code().fit(table.frame[name][rows], each, encoder) for name in names[:MOST_TEXTS]}
+        texts = {name: _text_code().fit(table.frame[name][rows], each, encoder, numbers) for name in names[:MOST_TEXTS]}
         names = [name for name, kind in table.types.items() if kind == "id" and name not in table.withheld]
         spelled = (table.frame[name] for name in names if table.frame[name].dtype in (pl.String, pl.Categorical))
         identifiers = {own.name: IdentifierCode.fit(own[rows]) for own in spelled}
@@ -62,9 +62,7 @@ class Extras:
 
     def vectors(self, frame: pl.DataFrame) -> list[Any]:
         """For each text column, a sparse matrix of all that is read in it."""
-        from telemend.data.text_code import cleaned
-
-        return [self.codes[name].vectors(cleaned(_column(frame, name)), self.encoder) for name in self.texts]
+        return [self.codes[name].vectors(_column(frame, name), self.encoder) for name in self.texts]
 
 
 def _column(frame: pl.DataFrame, name: str) -> pl.Series:

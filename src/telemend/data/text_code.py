@@ -25,16 +25,18 @@ class TextCode:
         buckets: The hashes of the n-grams that recur.
         weights: Their inverse document frequencies, and last that of any other n-gram.
         axes: From a text's vector to its topics.
+        numbers: Whether numbers in a text are told apart. If not, tomorrow's date is as familiar as today's.
     """
 
     buckets: np.ndarray
     weights: np.ndarray
     axes: np.ndarray
+    numbers: bool
 
     @classmethod
-    def fit(cls, column: pl.Series, topics: int, encoder: str | None) -> Self | None:
+    def fit(cls, column: pl.Series, topics: int, encoder: str | None, numbers: bool = True) -> Self | None:
         """None for a column with nothing in it."""
-        texts = cleaned(column).drop_nulls().to_frame()
+        texts = _cleaned(column, numbers).drop_nulls().to_frame()
         texts = texts[np.random.default_rng(0).permutation(len(texts))].to_series()
         texts = texts.filter(texts.str.len_chars().cast(pl.Int64).cum_sum() <= MOST_TAUGHT)
         if texts.is_empty():
@@ -43,8 +45,8 @@ class TextCode:
         buckets = np.argsort(-counts, kind="stable")[: np.clip(np.sum(counts >= FEWEST_ROWS), 1, MOST_GRAMS)]
         # One row is taken off each count, so that a training text does not vouch for itself.
         weights = 1 + np.log(len(texts) / np.r_[counts[buckets], 1])
-        code = cls(buckets.astype(np.int32), weights.astype(np.float32), np.zeros(0))
-        vectors = code.vectors(texts, encoder)
+        code = cls(buckets.astype(np.int32), weights.astype(np.float32), np.zeros(0), numbers)
+        vectors = code._read(texts, encoder)[0]
         _, sizes, axes = randomized_svd(vectors, min(topics, *vectors.shape), n_iter=3, random_state=0)
         return replace(code, axes=axes[sizes > sizes[0] / 1000].T.astype(np.float16))
 
@@ -52,13 +54,13 @@ class TextCode:
     def kinds(self) -> list[tuple[str, int]]:
         return [("real", 0)] * (self.axes.shape[1] + 2)
 
-    def vectors(self, texts: pl.Series, encoder: str | None) -> sparse.csr_array:
-        """Of `cleaned` texts. A null has only zeros."""
-        return self._read(texts, encoder)[0]
+    def vectors(self, column: pl.Series, encoder: str | None) -> sparse.csr_array:
+        """A null has only zeros."""
+        return self._read(_cleaned(column, self.numbers), encoder)[0]
 
     def values(self, column: pl.Series, encoder: str | None) -> np.ndarray:
         """Each text's topics, the mean rarity of its n-grams, and the logarithm of its length."""
-        texts, axes = cleaned(column), self.axes.astype(np.float32)
+        texts, axes = _cleaned(column, self.numbers), self.axes.astype(np.float32)
         values, rows = np.full((len(texts), len(self.kinds)), np.nan), texts.is_not_null().arg_true().to_numpy()
         for first in range(0, len(rows), STEP):
             some = texts.gather(own := rows[first : first + STEP])
@@ -83,7 +85,8 @@ class TextCode:
         return known, rarity
 
 
-def cleaned(column: pl.Series) -> pl.Series:
+def _cleaned(column: pl.Series, numbers: bool) -> pl.Series:
     """The start of each text; null for a blank one."""
     texts = column.cast(pl.String).str.strip_chars().str.head(MOST_CHARACTERS)
+    texts = texts if numbers else texts.str.replace_all("[0-9]+", "0")
     return texts.set(texts == "", None)

@@ -53,7 +53,7 @@ class Forest(Model):
         self.state = views.state | {"donors": records.values}
         self.state |= {"features": features, "centre": centre[features], "spread": spread[features]}
         self.state["precision"] = gaussian.fit(points[:5000])
-        for column in progress(range(width), "Growing trees"):
+        for column in progress(range(width - records.derived), "Growing trees"):
             self.state |= {f"{column}.{name}": own for name, own in self._grown(records, points, column, rng).items()}
         return self.state
 
@@ -62,7 +62,7 @@ class Forest(Model):
         if not len(known):  # so rare that the donors lack it: they all stand for one value
             records.values[0, column], known = 0, np.zeros(1, int)
         values, bins = records.values[known, column], self._bins(points[known], column)
-        size = max(min(int(SHARE * len(known)), WORK // len(records.kinds)), 1)
+        size = max(min(int(SHARE * len(known)), WORK // (len(records.kinds) - records.derived)), 1)
         rows = np.stack([rng.permutation(len(known))[:size] for _ in range(self.trees)])
         targets, own = _targets(values, records.kinds[column]), self._owners == column
         odds = np.where(own, 0.5, min(max(0.2, 5 / max(len(own), 1)), 0.5))
@@ -117,7 +117,7 @@ class Forest(Model):
         return np.sort(values[~np.isnan(values)])
 
     def impute(self, records: Records) -> Imputed:
-        points, holes = self._points(records), np.isnan(records.values)
+        points, holes = self._points(records), records.holes
         best, chance = records.values.copy(), np.ones(holes.shape, np.float32)
         for column in np.flatnonzero(holes.any(axis=0)).tolist():
             rows, size = holes[:, column], records.sizes[column]
@@ -149,7 +149,7 @@ class Forest(Model):
         """Column by column, each given those drawn before it."""
         records = replace(records, values=records.values.copy())
         points = self._points(records)
-        for column in rng.permutation(np.flatnonzero(np.isnan(records.values).any(axis=0))):
+        for column in rng.permutation(np.flatnonzero(records.holes.any(axis=0))):
             rows = np.flatnonzero(np.isnan(records.values[:, column]))
             values, starts, sizes = self._nodes(points[rows], column)
             tree = np.arange(len(rows)), rng.integers(self.trees, size=len(rows))

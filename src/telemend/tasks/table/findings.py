@@ -11,6 +11,8 @@ from telemend.tasks.table.alarms import Alarms, as_text, leading
 from telemend.tasks.table.batches import batches
 from telemend.tasks.table.learner import embedded, offers, weighed
 
+SHOWN = 100  # characters of a text
+
 
 @dataclass(frozen=True, repr=False)
 class Findings(Alarms):
@@ -32,8 +34,15 @@ class Findings(Alarms):
                 name, own = names[index], np.flatnonzero(chosen[:, index])
                 cells = {"row": own + some.start, "name": name, "share": shares[own, index].astype(float)}
                 seen, expected = self.seen.frame[name][rows[some][own]], usual[np.ix_(own, places[index])]
-                parts.append(pl.DataFrame(cells | {"seen": as_text(seen), "expected": self._expected(name, expected)}))
+                parts.append(
+                    pl.DataFrame(cells | {"seen": self._seen(seen), "expected": self._expected(name, expected)})
+                )
         return self._gathered(parts)
+
+    def _seen(self, values: pl.Series) -> pl.Series:
+        if values.name not in self.codec.extras.texts:
+            return as_text(values)
+        return values.cast(pl.String).str.replace(rf"(?s)^(.{{{SHOWN}}}).+", "${1}…")
 
     def _expected(self, name: str, codes: np.ndarray) -> pl.Series:
         """For an address, its network; for a text, nothing."""

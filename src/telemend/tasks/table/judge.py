@@ -45,7 +45,7 @@ class Judge(Learner):
         held, rest = split(len(table), int(np.clip(HELD_OUT * len(table), 1, MOST_HELD_OUT)), groups, run.rng())
         # Bursts stay among the rows held out, so the budget holds even if they are harmless.
         rows = training_rows(rest[~burst[rest]] if not burst[rest].all() else np.r_[held, rest])
-        extras = Extras.fit(table, rows, TOPICS, run.text_encoder)
+        extras = Extras.fit(table, rows, TOPICS, run.text_encoder, numbers=False)
         # Levels are those of all rows, so that training rows are coded like those held out.
         codec = TableCodec.fit(table, strict=True, extras=extras)
         model = model.fitted(taught(codec, table, rows, groups), run.part(0.9))

@@ -111,7 +111,7 @@ def _learned(vectors: sparse.csr_array, codes: np.ndarray) -> dict[str, Any]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # a rough optimum reads as well
         warnings.filterwarnings("ignore", "The number of unique classes")
-        machine = LinearSVC(C=1, dual=True, tol=0.1, max_iter=30, random_state=0).fit(vectors, codes.astype(int))
+        machine = LinearSVC(C=0.5, dual=True, tol=0.1, max_iter=30, random_state=0).fit(vectors, codes.astype(int))
     weights, offsets, counts = machine.coef_.T, machine.intercept_, np.unique(codes, return_counts=True)[1]
     if len(counts) == 2:
         weights, offsets = weights * [-1, 1], offsets * [-1, 1]
