@@ -101,6 +101,8 @@ def test_words_that_vary_become_wildcards_and_outcomes_do_not():
     assert set(templates(*lines)) == {"greeted <*> at the <*> door"}
     outcomes = [f"the nightly backup of the main database has {word}" for word in ("started", "finished", "failed")]
     assert templates(*outcomes) == outcomes
+    states = [f"the status of the package is {word}" for word in ("half-installed", "half-configured")]
+    assert templates(*states) == states
     assert len(set(templates("User created", "User deleted", "state=failed now", "state=running now"))) == 4
 
 
@@ -145,6 +147,13 @@ def test_a_saved_filler_rebuilds_a_log_and_keeps_no_parameter(tmp_path):
         steps[1],
     ]
     assert b"secret" not in (tmp_path / "model").read_bytes()
+
+
+@pytest.mark.parametrize(("column", "filled"), [("event", "HTTP 500 error"), ("message", "HTTP <*> error")])
+def test_a_filler_keeps_long_names_that_recur(column, filled):
+    frame = pl.DataFrame({column: ["HTTP 404 error", "HTTP 500 error", "try it again"] * 400})
+    events = tm.Events(frame, event=column).hiding(np.arange(1200) == 301)
+    assert tm.Filler("context").fit(events).fill(events).frame[column][301] == filled
 
 
 @pytest.mark.parametrize(("name", "floor"), [("HDFS", 0.9975), ("BGL", 0.9685)])

@@ -17,7 +17,7 @@ MOST_TEMPLATES, SAMPLE = 50_000, 20_000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 FEWEST_WORDS = 2  # of a template that takes in narrower ones
 # Single letters, names in code (getOrder, NullPointerException) and long inflected words are no values.
-_TELLING = r"^(?:.|\w*\p{Ll}{2}\p{Lu}\p{Ll}{2}\w*|\p{L}{5,}(?:ing|ed|ion|ment|able|ly))$"
+_TELLING = r"^(?:.|\w*\p{Ll}{2}\p{Lu}\p{Ll}{2}\w*|[\p{L}-]{5,}(?:ing|ed|ion|ment|able|ly))$"
 
 
 def mine(lines: pl.Series) -> pl.Series:

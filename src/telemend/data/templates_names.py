@@ -6,7 +6,7 @@ from telemend.data.templates_masks import TOKEN, WILD, WORD, numberless
 from telemend.data.templates_words import PLAIN
 
 FEWEST_LINES = 5
-_HARMLESS = r"^(?:.|\w+(?:Exception|Error)|\p{Ll}{5,}(?:ing|ed|ion|ment|able|ly))$"
+_HARMLESS = r"^(?:.|\w+(?:Exception|Error)|[\p{Ll}-]{5,}(?:ing|ed|ion|ment|able|ly))$"
 
 
 def without_names(templates: pl.Series, lines: pl.Series, codes: pl.Series, names: pl.Series) -> pl.Series:

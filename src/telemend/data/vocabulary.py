@@ -1,5 +1,6 @@
 """The kinds of event in a column: names as they stand, or the templates of raw log lines."""
 
+import re
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Self
@@ -14,6 +15,8 @@ from telemend.support.errors import InputError
 MOST_KINDS = 20_000
 MOST_RARE_NAMES = 100  # short phrases that occur once; more are messages
 LONGEST_NAME = 100  # characters
+MOST_NAMES, SELDOM = 1000, 0.01  # of a fixed set of names: their number, and the share of events whose name is unique
+_MESSAGES = r"(?i)(?:message|msg|log|body|line|text|content|payload)$"
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,11 @@ class Vocabulary:
     mined: bool = False
 
     @classmethod
-    def fit(cls, column: pl.Series) -> Self:
+    def fit(cls, column: pl.Series, *, exact: bool = False) -> Self:
+        """With `exact`, long names that recur stay as they are, unless the column is called like one of messages."""
         if not column.count():
             raise InputError("every event is lost, so there is nothing to learn from; give recorded events")
-        named, mined = kinds_of(column)
+        named, mined = (column.cast(pl.String), False) if exact and _are_names(column) else kinds_of(column)
         counted = tally(named)
         if len(counted) > MOST_KINDS:
             raise InputError(
@@ -79,6 +83,13 @@ def kinds_of(column: pl.Series) -> tuple[pl.Series, bool]:
 def tally(kinds: pl.Series) -> pl.DataFrame:
     """The `name` and `count` of each kind, most frequent first."""
     return kinds.drop_nulls().rename("name").value_counts().sort("count", "name", descending=[True, False])
+
+
+def _are_names(column: pl.Series) -> bool:
+    if column.dtype not in (pl.String, pl.Categorical) or re.search(_MESSAGES, column.name):
+        return False
+    counts = column.drop_nulls().unique_counts()
+    return len(counts) <= MOST_NAMES and (counts == 1).sum() <= SELDOM * column.count()
 
 
 def _are_lines(text: pl.Series) -> bool:

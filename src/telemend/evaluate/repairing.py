@@ -20,7 +20,8 @@ SURE = 0.9
 def repair(events: Events, filler: Filler, gaps: Sequence[int]) -> pl.DataFrame:
     if not gaps or min(gaps) < 1:
         raise InputError("give one or more gap lengths, each of 1 event or more")
-    layout, rng = Layout.of(events, Vocabulary.fit(events.frame[events.event])), np.random.default_rng(filler.seed + 1)
+    vocabulary = Vocabulary.fit(events.frame[events.event], exact=True)
+    layout, rng = Layout.of(events, vocabulary), np.random.default_rng(filler.seed + 1)
     whole = layout.broken_at_unknown_losses()
     hidden = whole.cut(dict.fromkeys(gaps, MOST_GAPS), rng)
     if not hidden.any():

@@ -34,7 +34,7 @@ class Repairer:
 
     @classmethod
     def fit(cls, events: Events, model: Model, run: Run) -> tuple[Self, Model]:
-        vocabulary = Vocabulary.fit(events.frame[events.event])
+        vocabulary = Vocabulary.fit(events.frame[events.event], exact=True)
         if (recorded := events.frame[events.event].count()) < FEW_EVENTS:
             warn(f"only {recorded:,} recorded events, so guesses are rough; {FEW_EVENTS:,} or more give sound ones")
         sequences = _intact(Layout.of(events, vocabulary))
