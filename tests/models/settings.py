@@ -33,7 +33,13 @@ def new_task(name, job, seed=0):
     return TASKS[job](registry.model_class(name)(**SMALL.get(name, {})), seed=seed)
 
 
+def fused(frame):
+    return tm.Table(frame, time="time", by="entity")
+
+
 def shaped(shape, frame):
+    if shape == "fused":
+        return fused(frame)
     if shape == "events":
         return tm.Events(frame, time="time", time_unit="ns", by="cpu", thread="tid")
     return series(frame) if shape == "series" else table(frame)
@@ -41,6 +47,8 @@ def shaped(shape, frame):
 
 def outputs(task, data):
     """What a fitted task gives, as a frame."""
+    if data.shape == "events" and task.job != "fill":
+        return task.detect(data).frame if task.job == "detect" else task.sample(2).frame.head(300)
     if data.shape == "events":
         repair = task.fill(data)
         return repair.marked().frame.with_columns(drawn=repair.draw(1)[0]["event"])

@@ -13,6 +13,7 @@ from telemend.models.base import Model, State
 from telemend.support.run import Run
 
 FREEDOM, CHANCE = 10, 3  # of Student's t; the surprise that any one of many cells has by chance
+CALLING = "transit_out"
 REPEATS = 4  # the norm that adds up a source's statistics, which tend to say the same thing
 FACTORS, EDGE = 4, 3  # for each source; deviations are cut here to learn and to predict from
 LEAST_NOISE, FEWEST_ROWS, MOST_SHARED = 0.25, 30, 300
@@ -62,6 +63,8 @@ class Accord(Model):
         for cells, means, noise in self._predictions(records):
             sizes[cells] = np.fmax(sizes[cells], abs(records.values[cells] - means) / noise)
         sizes[:, np.array(records.sources) == PEERS] = 0
+        # A slow link shows at both its ends, and the one that is called is the likelier cause.
+        sizes[:, [f":{CALLING}." in name for name in records.names]] /= 2
         faint = FREEDOM * np.log1p(sizes**2 / FREEDOM)
         parts, scores = np.maximum(faint - CHANCE, faint / 100), np.zeros(len(records))
         is_tally = np.array([bool((own := Column.parse(name)) and own.is_tally) for name in records.names])

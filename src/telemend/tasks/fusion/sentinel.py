@@ -1,5 +1,6 @@
 """Fitting and detecting, for fused tables."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,9 +20,10 @@ from telemend.tasks.fusion.history import History
 from telemend.tasks.fusion.result import Fused
 from telemend.tasks.fusion.windows import Windows, parsed
 from telemend.tasks.table.conformal import Conformal, share_of
-from telemend.tasks.table.learner import entities_of, offers, training_rows
+from telemend.tasks.table.learner import entities_of, training_rows
 
 HELD_OUT, BATCH_CELLS = 0.25, 2_000_000
+FEW_WINDOWS = 20  # fewer may all lie some multiple of their length apart
 MEMORY, FADING, FADING_WINDOWS = 3.0, 1800, 3  # the weight of a recent peak; the seconds or windows in which it fades
 
 
@@ -44,17 +46,13 @@ class Sentinel:
         windows, rng = Windows.of(_checked(table)), run.rng()
         history, deviations = History.fit(windows, rng)
         records = Evidence.of(windows, deviations, len(windows.names), model).records
-        held, rest = split(
-            len(table), int(HELD_OUT * len(table)) * (model.memorizes or offers(model, "embed")), None, rng
-        )
+        held, rest = split(len(table), int(HELD_OUT * len(table)) * model.memorizes, None, rng)
         model = model.fitted(_exact(records[np.sort(training_rows(rest))]), run.part(0.9))
         scores = np.concatenate([model.judge(_exact(records[rows]))[0] for rows in _batches(records, "Calibrating")])
         held, window = held if len(held) else rest, _window(windows.seconds)
-        per_second = len(table) / (np.ptp(windows.seconds) + window)
+        per_second = len(table) / float(np.ptp(windows.seconds) + window) if window else None
         if len(held) + 1 < 1 / share_of(budget, per_second):
-            warn(
-                f"{len(table):,} windows are too few for a budget of {budget.words}; about one in {len(held) + 1:,} will alarm"
-            )
+            warn(f"too few windows for a budget of {budget.words}; about one in {len(held) + 1:,} will alarm")
         sentinel = cls(history, window, float(np.median(scores[held])), Conformal(np.zeros(0), np.zeros(1), per_second))
         scores = sentinel._remembering(scores, windows)[held]
         return replace(sentinel, conformal=replace(sentinel.conformal, scores=np.sort(scores))), model
@@ -97,7 +95,7 @@ class Sentinel:
         return found
 
     def _entities(self, table: Table, scores: np.ndarray, budget: Budget) -> pl.DataFrame:
-        """An entity's score is its peak. It alarms if so many windows would seldom reach that, by the tail of training."""
+        """An entity's score is its peak. It alarms if so many usual windows would seldom reach that."""
         keys, numbers = entities_of(table)
         peaks, known = np.zeros(len(keys)), self.conformal.scores
         np.maximum.at(peaks, numbers, scores)
@@ -108,18 +106,15 @@ class Sentinel:
         return beside(keys, pl.DataFrame({"score": peaks, "alarm": alarms}))
 
     def _check(self, windows: Windows) -> None:
-        known, here = (
-            {parsed(name).source for name in names}
-            for names in (self.history.names, filter(None, (own and own[0] for own in windows.parts)))
-        )
+        known = {parsed(name).source for name in self.history.names}
+        here = {column.source for column, parts in zip(windows.columns, windows.parts, strict=True) if parts}
         if not known & here:
             raise InputError(f"the model learned the sources {listing(sorted(known))}, and this has none; name them so")
         if here - known:
             warn(f"training never saw these sources, so they are left out: {listing(sorted(here - known))}")
-        if len(times := np.unique(windows.seconds)) > 8 and self.window and not np.isclose(_window(times), self.window):
-            raise InputError(
-                f"the model learned windows of {self.window:g} s, and these are of {_window(times):g} s; fuse both with one `every`"
-            )
+        window = _window(windows.seconds)
+        if len(np.unique(windows.seconds)) > FEW_WINDOWS and self.window and not np.isclose(window, self.window):
+            raise InputError(f"the model learned windows of {self.window:g} s, not {window:g} s; fuse both alike")
 
 
 def _checked(table: Table) -> Table:
@@ -137,7 +132,7 @@ def _exact(records: Records) -> Records:
     return replace(records, values=records.values.astype(float))
 
 
-def _batches(records: Records, doing: str) -> list[slice]:
+def _batches(records: Records, doing: str) -> Iterable[slice]:
     size = max(BATCH_CELLS // len(records.names), 1)
     return progress([slice(first, first + size) for first in range(0, len(records), size)], doing)
 
