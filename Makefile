@@ -8,7 +8,7 @@ demo: .venv/.ready
 
 # The tests' networks are too small to gain from threads, which on a busy machine slow them severalfold.
 test: .venv/.ready
-	OMP_NUM_THREADS=1 $(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: .venv/.ready
 	$(BIN)/ruff check .
