@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-GUIDES = "metrics series-models traces tables vae logs synthesis generators synthesis-evaluation"
+GUIDES = """metrics series-models traces tables vae logs sessions sequences synthesis generators synthesis-evaluation
+    fusing fusion"""
 PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
 
 
@@ -22,6 +23,8 @@ def demo(tmp_path_factory):
 def test_the_demo_finds_what_was_planted(demo):
     folder, ended = demo
     assert all(word in ended.stdout for word in ("3 incidents", "Rebuilt 452 events", "10.0.8.17", "10.0.8.22"))
+    assert "new flows make the three attacks equally common" in ended.stdout
+    assert re.search(r"Requests to (\w+) fail.*\n1 +\1 ", ended.stdout, re.S)
     assert "warning" not in ended.stderr
     assert "syscall_entry_close" in (folder / "demo-report.html").read_text("utf-8")
 

@@ -1,6 +1,6 @@
 """Detection in fused tables, on simulated sources."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cache
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from models.settings import fused, new_task
 from polars.testing import assert_frame_equal
+from tasks.loaded import loaded_hosts
 
 import telemend as tm
 from telemend.data.simulated_accounts import START as MONDAY
@@ -19,29 +20,7 @@ c, ROW = pl.col, pl.int_range(pl.len())
 MODELS = registry.model_names("fused", "detect")
 
 
-def hosts(minutes=300, seed=0, start=0, names="abcde"):
-    """Each host has its own size and load. Every source follows the load, and says nothing else."""
-    rng, size = np.random.default_rng(seed), minutes * len(names)
-    load = np.exp(0.5 * rng.normal(size=size)) * np.tile(np.arange(1, len(names) + 1) ** 2, minutes)
-    lines = rng.poisson(60 * load)
-    warnings = rng.binomial(lines, 0.05)
-    return pl.DataFrame(
-        {
-            "time": np.repeat(
-                [datetime(2026, 1, 1) + timedelta(minutes=start + at) for at in range(minutes)], len(names)
-            ).tolist(),
-            "entity": list(names) * minutes,
-            "logs:records": lines,
-            "logs:level=INFO": lines - warnings,
-            "logs:level=WARN": warnings,
-            "flows:records": rng.poisson(200 * load),
-            "metrics:records": 1,
-            "metrics:cpu.mean": load * np.exp(0.05 * rng.normal(size=size)),
-        }
-    )
-
-
-TRAIN, LATER = hosts(), hosts(200, 1, 300)
+TRAIN, LATER = loaded_hosts(), loaded_hosts(200, 1, 300)
 HERE = ROW == 501  # host b
 
 
@@ -109,7 +88,7 @@ def test_an_entity_is_judged_by_its_own_past_and_a_new_one_by_its_peers():
 def test_an_entity_that_does_not_follow_its_peers_stands_out():
     rng = np.random.default_rng(0)
     load = np.exp(rng.normal(size=500)).repeat(5)
-    frame = hosts(500).select("time", "entity", pl.Series("flows:records", rng.poisson(500 * load)))
+    frame = loaded_hosts(500).select("time", "entity", pl.Series("flows:records", rng.poisson(500 * load)))
     row = 1500 + int(np.flatnonzero((load[1500:] > 2) & (load[1500:] < 3))[0])
     later = changed(frame, row == ROW, **{"flows:records": 200})[1500:]
     assert tm.Detector().fit(fused(frame[:1500])).detect(fused(later)).scores.argmax() == row - 1500

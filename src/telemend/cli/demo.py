@@ -1,5 +1,6 @@
 """The command demo."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -12,11 +13,13 @@ from telemend.cli import results, terminal
 def demo(
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write to.")] = Path("telemend-demo"),
 ) -> None:
-    """Run all three jobs on a simulated fleet, repair a simulated trace, rank simulated flows, and draw it all."""
+    """Run every job on simulated metrics, traces, flows and logs, then fuse several sources, and draw it all."""
     import polars as pl
 
     from telemend.data.simulated import fleet
     from telemend.data.simulated_flows import office
+    from telemend.data.simulated_logs import order_logs
+    from telemend.data.simulated_services import START, services
     from telemend.data.simulated_trace import server_trace, with_losses
 
     out.mkdir(parents=True, exist_ok=True)
@@ -60,8 +63,41 @@ def demo(
     flows = tm.Detector(false_alarms=0.001).fit(monday).detect(tuesday)
     results.show_detection(flows, top=4)
 
+    terminal.show("")
+    terminal.show("Synthesize rows: more flows of each attack, and whether they are like real ones")
+    attacks = tuesday.with_frame(tuesday.frame.filter(pl.col("label") != "benign"))
+    judged = tm.evaluate.synth(attacks, classifier=None)
+    terminal.show(f"{len(tm.augment(attacks)) - len(attacks):,} new flows make the three attacks equally common")
+    for verdict in judged.verdicts:
+        terminal.show(verdict)
+
+    terminal.show("")
+    terminal.show("Logs: simulated orders, of which seven go wrong")
+    logs = tm.Detector(false_alarms="10/day").fit(order_logs(2000)).detect(order_logs(1000, 7, 1))
+    results.show_detection(logs, top=3)
+
+    terminal.show("")
+    terminal.show("Fuse: the logs, calls and metrics of simulated services")
+    usual = tm.fuse(services(480)[0], every="1m")
+    sources, faults = services(90, ["errors"], 1, START + timedelta(minutes=480))
+    today = tm.fuse(sources, every="1m", like=usual)
+    tm.write(usual, out / "demo-fused-usual.parquet")
+    tm.write(today, out / "demo-fused-today.parquet")
+    fused = tm.Detector(false_alarms="4/day").fit(usual).detect(today)
+    terminal.show(f"Requests to {faults['entity'][0]} fail for six minutes from {faults['start'][0]}")
+    results.show_detection(fused, top=2)
+
     report = out / "demo-report.html"
-    sections = found, filled, tm.report.Comparison(history, made), repair, flows
+    sections = (
+        found,
+        filled,
+        tm.report.Comparison(history, made),
+        repair,
+        flows,
+        tm.report.Comparison.of(judged),
+        logs,
+        fused,
+    )
     tm.report.write(report, *sections, title="telemend demo: simulated data")
     terminal.show("")
     terminal.show(f"Open {report} to see it all.")
