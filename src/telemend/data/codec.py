@@ -114,7 +114,8 @@ class Codec:
             seconds = found[0].cadence.step, self.cadence.step
             warn("rows are {:g} s apart, but were {:g} s apart in training; resample one to match".format(*seconds))
         for stream in found:
-            lone = len(found) == len(self.homes) == 1 and not (series.by and self.by)
+            entities = series.whole.entities if series.whole else len(found)
+            lone = entities == len(self.homes) == 1 and not (series.by and self.by)
             home = 0 if lone else self.homes.get(stream.key)
             if home is None:
                 samples = self._measured(series, stream, None, warm_up)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,6 +12,18 @@ from telemend.data.columns import is_nameable
 from telemend.data.origin import Origin
 from telemend.data.times import PER_SECOND, parse_times
 from telemend.support.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Whole:
+    """What some entities must know of the data that they are part of, to be judged as they would be in it.
+
+    A stream that starts before `early` or ends after `late` is cut off. Both count from the part's first time.
+    """
+
+    entities: int
+    early: float = -np.inf
+    late: float = np.inf
 
 
 class Shape:
@@ -27,6 +39,7 @@ class Shape:
     time_unit: str | None
     types: dict[str, str]
     origin: Origin | None
+    whole: Whole | None = None
 
     def _usual_label(self, typed: Iterable[str]) -> str | None:
         """The column called label, unless it has another role or a type."""

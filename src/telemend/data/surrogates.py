@@ -23,12 +23,14 @@ class Surrogates:
         tail: The share and the number of the other values that recur. The rest occur once.
         prefix: What a made-up text starts with, or the first byte of a made-up address.
         first: Made-up numbers count up from here.
+        turn: A chunk's number, and how many chunks the sample has. They take turns at the values that occur once.
     """
 
     shares: list[float]
     tail: tuple[float, int]
     prefix: str | int
     first: int
+    turn: tuple[int, int] = (0, 1)
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self | None:
@@ -56,7 +58,7 @@ class Surrogates:
         numbers = np.searchsorted(np.cumsum([*self.shares, tail]), rng.random(n), side="right")
         single = numbers > common
         numbers = np.where(numbers == common, common + rng.integers(max(others, 1), size=n), numbers)
-        numbers[single] = common + others + np.arange(single.sum())
+        numbers[single] = common + others + self.turn[0] + self.turn[1] * np.arange(single.sum())
         made = pl.lit(pl.Series(numbers)).cast(pl.Int128) + self.first
         if isinstance(self.prefix, int):
             made = pl.format(f"{self.prefix}.{{}}.{{}}.{{}}", made // 2**16 % 256, made // 256 % 256, made % 256)

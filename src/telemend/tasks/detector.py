@@ -133,7 +133,8 @@ class Detector(Task):
         bands, entities = Bands(series, self.codec_), []
         for part in progress(encoded, "Detecting"):
             track, rows, slots = part.track, part.stream.rows, part.stream.slots
-            patience, share = self._patience(track, calibration.steps[track.home]), self._share(track, len(encoded))
+            fleet = series.whole.entities if series.whole else len(encoded)
+            patience, share = self._patience(track, calibration.steps[track.home]), self._share(track, fleet)
             surprise = model.surprise(track, patience)
             own = surprise.cells.sum(axis=1)[slots]
             telling = np.where(_has_values(track)[slots], own, np.nan)

@@ -54,8 +54,14 @@ class Synthesizer(Task):
             raise InputError(f"a sample has from 1 to {most:,} rows of this width, not {n!r}")
         if self.shape_ == "table":
             return self.learner_.sample(model, n, given or {}, rng)
-        codec, fixed = self.codec_, {name: self._checked(name, value) for name, value in (given or {}).items()}
-        blank = self._blank(n, fixed)
+        return self._sample_series(model, n, np.arange(n), given or {}, rng)
+
+    def _sample_series(
+        self, model: Model, n: int, rows: np.ndarray, given: Mapping[str, Any], rng: np.random.Generator
+    ) -> Series:
+        """These `rows` of a sample of `n`."""
+        codec, fixed = self.codec_, {name: self._checked(name, value) for name, value in given.items()}
+        blank = self._blank(n, rows, fixed)
         drawn = [
             self._columns(part, model.draw(part.track, rng), fixed, rng)
             for part in progress(codec.encode(blank, whole_gaps=True), "Drawing")
@@ -72,12 +78,15 @@ class Synthesizer(Task):
             raise unknown("entity or metric column to fix", name, usable)
         return given_value(codec.levels_of(name), codec.types.get(name), value)
 
-    def _blank(self, n: int, fixed: dict[str, pl.Series]) -> Series:
+    def _blank(self, total: int, rows: np.ndarray, fixed: dict[str, pl.Series]) -> Series:
         """The rows to fill in: keys and given values, and nulls elsewhere."""
         codec = self.codec_
         chosen = fixed.get(codec.by or "")
-        homes = np.arange(len(codec.homes)) if chosen is None else [codec.homes[chosen.cast(pl.String)[0]]]
-        home = np.sort(np.resize(homes, n))
+        homes = np.arange(len(codec.homes)) if chosen is None else np.r_[codec.homes[chosen.cast(pl.String)[0]]]
+        turns, n = np.arange(len(homes)), len(rows)
+        tops = total // len(homes) * turns + np.minimum(turns, total % len(homes))
+        turn = np.searchsorted(tops, rows, side="right") - 1
+        home = homes[turn]
         frame = pl.DataFrame([codec.levels_of(name).clear(n) for name in codec.levels.columns])
         frame = frame.with_columns(value.new_from_index(0, n) for value in fixed.values())
         if codec.by:
@@ -85,7 +94,7 @@ class Synthesizer(Task):
         if codec.time:
             firsts = codec.levels_of(codec.time)
             starts, per_second = ticks(Series(firsts.to_frame(), time=codec.time, time_unit=codec.time_unit))
-            offsets = (np.arange(n) - np.searchsorted(home, home)) * (codec.cadence.step * (per_second or 1))
+            offsets = (rows - tops[turn]) * (codec.cadence.step * (per_second or 1))
             offsets = offsets if starts.dtype.kind == "f" else offsets.round().astype(np.int64)
             times = as_times(starts[home] + offsets, firsts)
             frame = frame.with_columns(on_calendar(times, firsts.gather(home), codec.cadence))

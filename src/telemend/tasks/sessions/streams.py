@@ -87,6 +87,8 @@ class Streams:
         They are those within a `quiet` time of its edge. One alone is not: some stream has to be the first or last.
         """
         first, last = (extreme.reduceat(self.sequences.times, self.firsts) for extreme in (np.fmin, np.fmax))
+        if whole := self.events.whole:
+            return first < whole.early, last > whole.late
         opening, closing = np.fmin.reduce(first, initial=np.inf), np.fmax.reduce(last, initial=-np.inf)
         if 2 * np.sum(first == opening) > len(first):  # each stream has a clock of its own
             quiet = 0
