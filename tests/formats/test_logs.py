@@ -235,3 +235,15 @@ def test_sequences_as_people_write_them(read, top, form, mark):
 )
 def test_tables_with_holes_are_no_sequences(text):
     assert not are_sequences(text)
+
+
+def test_plain_lines_in_a_json_log_are_events(read):
+    record = json.dumps({"time": "2024-03-05T06:07:08Z", "level": "info", "msg": "hi"}) + "\n"
+    events = read(f"Starting\n{record * 3}panic: no\n\tmain.go:3\n{record * 2}{record[:8]}", "app.log")
+    assert events.frame["msg"].to_list() == ["Starting", *["hi"] * 3, "panic: no\n\tmain.go:3", "hi", "hi", record[:8]]
+    assert (events.origin.lines["line"].to_list(), events.frame[events.time].count()) == ([1, 2, 3, 4, 5, 7, 8, 9], 5)
+
+
+def test_a_mangled_request_stands_alone(read):
+    line = '10.0.0.1 - bob [05/Mar/2024:06:07:08 +0100] "GET /a HTTP/1.1" 404 12\n'
+    assert read(f"{line}junk\n{line}", "access.log").frame["message"][1] == "junk"

@@ -15,7 +15,7 @@ from telemend.formats.fused import as_fused
 from telemend.formats.jsonl import read_jsonl
 from telemend.formats.layouts import is_companion, with_layout
 from telemend.formats.logs.reading import is_log_name
-from telemend.formats.logs.structured import is_journal, read_journal, starts_as_log
+from telemend.formats.logs.structured import is_journal, read_journal, starts_as_log, whole_records
 from telemend.formats.logs.text import read_log
 from telemend.formats.npy import read_npy
 from telemend.formats.otlp import decoding, traces
@@ -100,9 +100,11 @@ def _read(path: Path, hints: Hints) -> Rows:
 
 def _read_events(path: Path, text: str, ending: str, is_json: bool, hints: Hints) -> Rows | None:
     """A log or sequences. A file that is called a table is held to be one, unless events are asked for."""
+    if is_json and is_journal(text):
+        return read_journal(path, text)
+    if records := whole_records(text):
+        return read_jsonl(path, records, replace(hints, events=True))
     if is_json:
-        if is_journal(text):
-            return read_journal(path, text)
         return read_jsonl(path, text, replace(hints, events=True)) if starts_as_log(text) else None
     is_table = ending in (".csv", ".tsv")
     if (hints.events or not is_table) and sessions.are_sequences(text):

@@ -9,6 +9,7 @@ import polars as pl
 from telemend.data.times import epoch_unit
 from telemend.formats import limits, names
 from telemend.formats.jsonl import REMEDY, too_deep
+from telemend.formats.logs.layouts import CONTINUATION
 from telemend.formats.logs.text import MESSAGE, severity, with_numbers
 from telemend.formats.rows import LINE, Rows
 from telemend.support.errors import InputError
@@ -28,6 +29,7 @@ _JOURNAL = {
 _MESSAGES = names.words("message msg log body logmessage shortmessage renderedmessage textpayload")
 _LEVELS = names.words("level levelname loglevel lvl severity severitytext logger loggername stream")
 _STACKS = names.words("stacktrace stack exception excinfo traceback")
+_RECORD = r"^\s*\{.*\}\s*$"
 _TIMES = (*names.TIME, "asctime")
 
 
@@ -80,8 +82,29 @@ def _text(value: object) -> str | None:
 
 def starts_as_log(text: str) -> bool:
     """Whether the first record has a message and a level. A log's other keys are held to no strict types."""
-    keys = re.findall(r'"([^"]+)" ?:', text[: 2**16].partition("\n")[0])
+    keys = _keys(text[: 2**16].partition("\n")[0])
     return bool(names.called(keys, _MESSAGES) and names.called(keys, _LEVELS))
+
+
+def whole_records(text: str) -> str | None:
+    """A JSON log in which each run of other lines, such as a panic, is a record too. Lines keep their numbers."""
+    head = [line for line in text[: 2**16].split("\n")[:300] if not re.search(CONTINUATION, line)]
+    records = [line for line in head if re.match(_RECORD, line)]
+    if 2 * len(records) <= len(head) or not starts_as_log(records[0]) or names.called(_keys(records[0]), names.EVENT):
+        return None
+    lines, own = pl.read_lines(text.encode(), name="text"), pl.col("text")
+    lines = lines.with_columns(plain=~own.str.contains(_RECORD) & own.str.contains(r"\S"), row=pl.int_range(pl.len()))
+    plain = lines.with_columns(run=pl.col("plain").rle_id()).filter("plain")
+    if plain.is_empty():
+        return text
+    key = names.called(_keys(records[0]), _MESSAGES)[0]
+    runs = plain.group_by("run", maintain_order=True).agg(pl.first("row"), own.str.join("\n"))
+    written = [json.dumps({key: run}) for run in runs["text"]]
+    return lines["text"].scatter(plain["row"], "").scatter(runs["row"], written).str.join("\n").item()
+
+
+def _keys(record: str) -> list[str]:
+    return re.findall(r'"([^"]+)" ?:', record)
 
 
 def as_json_log(rows: Rows) -> Rows:

@@ -40,6 +40,8 @@ def read_log(path: Path, text: str, ending: str) -> Rows | None:
     else:
         events, others = split_heads(lines, layout.head)
     events, others, notes = _with_strays(_tidied(_with_message(events)), others.filter(pl.col(TEXT) != ""))
+    if layout.name == "access log":  # a request is one line, so a mangled one stands alone
+        events, others = pl.concat([events, others.rename({TEXT: MESSAGE})], how="diagonal").sort(LINE), others.clear()
     events, more = _with_continuations(events, others)
     return Rows.of(layout.name, path, events, [*notes, *more]).as_log()
 
