@@ -1,6 +1,6 @@
 """The three classical forms of fusion, each around the default detector for plain tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -70,7 +70,7 @@ class FusedFeatures(Classical):
 
     def _features(self, records: Records) -> tuple[Records, np.ndarray]:
         """With the square of each cell's distance from its mean."""
-        parts, owners, sizes = [], [], np.zeros(records.values.shape)
+        parts, owners, sizes = [], list[str](), np.zeros(records.values.shape)
         for key, own, part in _sources(records):
             state = _under(key, self.state)
             points = np.nan_to_num(Views.stored_in(state).of(part)[LOGS][:, : len(own)])
@@ -117,10 +117,8 @@ def _sources(records: Records) -> list[tuple[str, np.ndarray, Records]]:
     found = []
     for number, source in enumerate(dict.fromkeys(records.sources)):
         own = np.flatnonzero(np.array(records.sources) == source)
-        fields = {
-            name: tuple(getattr(records, name)[at] for at in own) for name in ("names", "kinds", "sizes", "sources")
-        }
-        found.append((str(number), own, replace(records, values=records.values[:, own], **fields)))
+        names, kinds = (tuple(every[at] for at in own) for every in (records.names, records.kinds))
+        found.append((str(number), own, Records(records.values[:, own], names, kinds, (0,) * len(own))))
     return found
 
 

@@ -33,7 +33,7 @@ class Findings(Alarms):
             for index in np.flatnonzero(chosen.any(axis=0)).tolist():
                 name, own = names[index], np.flatnonzero(chosen[:, index])
                 cells = {"row": own + some.start, "name": name, "share": shares[own, index].astype(float)}
-                seen, expected = self.seen.frame[name][rows[some][own]], usual[np.ix_(own, places[index])]
+                seen, expected = self.seen.frame[name][rows[some][own]], usual[np.ix_(own, np.array(places[index]))]
                 parts.append(
                     pl.DataFrame(cells | {"seen": self._seen(seen), "expected": self._expected(name, expected)})
                 )
