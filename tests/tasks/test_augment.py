@@ -89,3 +89,13 @@ def test_the_sampler_lifts_recall_in_a_pipeline():
         for steps in ((), (tm.Oversampler(),))
     )
     assert helped > plain + 0.3
+
+
+def test_the_sampler_gives_new_rows_no_telltale_values():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(
+        {"pid": rng.integers(300, 900, 120), "name": pd.Categorical([f"n{own}" for own in range(120)])}
+    ).assign(size=rng.random(120))
+    rows, _ = tm.Oversampler().fit_resample(x, [0] * 100 + [1] * 20)
+    assert rows["pid"].between(300, 900).all()
+    assert rows["name"].notna().all()

@@ -158,3 +158,49 @@ def test_any_small_table_keeps_its_types_and_ranges(seed, rows, holes, dtype):
     for own in real:
         assert all(own.min() <= value <= own.max() for value in made[own.name].drop_nulls())
         assert own.has_nulls() or not made[own.name].has_nulls()
+
+
+def test_addresses_and_one_off_text_among_categories_are_made_up(tmp_path):
+    real = pl.DataFrame(
+        {
+            "peer": ["-"] * 270 + ["10.1.2.3", "fe80::1cf4", "via 10.9.9.9:22"] * 10,
+            "reply": ["all is as it should be"] * 260 + [f"bad password hunter{own} for ann" for own in range(40)],
+            "agent": ["Chrome/120.0.0.0"] * 280 + [f"tool{own}" for own in range(20)],
+            "contact": ["none"] * 300,
+        }
+    )
+    real = pl.concat([real[:250]] * 4 + [real.with_columns(contact=pl.lit("ann@example.org"))])
+    fit = tm.Synthesizer().fit(tm.Table(real))
+    fit.save(tmp_path / "model")
+    made, kept = fit.sample(3000).frame, tm.load(tmp_path / "model").learner_.codec.levels
+    for frame in (made, kept):
+        assert not any(own.str.contains(r"10\.|fe80|hunter|@").any() for own in frame.select(real.columns))
+    assert (made["peer"] == "-").mean() == pytest.approx(0.977, abs=0.015)
+    assert "all is as it should be" in made["reply"]
+    assert set(made["agent"]) <= set(real["agent"])
+
+
+def test_a_second_label_agrees_with_the_first_and_stays_no_feature():
+    kinds = pl.Series(["normal"] * 200 + ["dos"] * 30 + ["scan"] * 20)
+    real = tm.Table(REAL[:250].select("sent", attack_cat=kinds, label=kinds != "normal"))
+    made = tm.Synthesizer().fit(real).sample(300)
+    for frame in (made.frame, tm.augment(real).frame[250:]):
+        assert {"dos", "scan"} <= set(frame["attack_cat"]) <= set(kinds)
+        assert ((frame["attack_cat"] != "normal") == frame["label"]).all()
+    assert made.features == real.features
+
+
+def test_numbers_too_large_for_a_float_keep_their_ends():
+    rng = np.random.default_rng(0)
+    real = pl.DataFrame(
+        {
+            "limit": pl.Series([2**64 - 1] * 30 + rng.integers(9, size=90).tolist(), dtype=pl.UInt64),
+            "steady": [2**60 + 1] * 120,
+            "close": 2**60 + 1 + rng.integers(40, size=120),
+            "most": np.where(rng.random(120) < 0.3, np.finfo(float).max, 1.5),
+        }
+    )
+    fit = tm.Synthesizer().fit(tm.Table(real))
+    made = fit.sample(200).frame
+    assert all(real[own.name].min() <= own.min() and own.max() == real[own.name].max() for own in made)
+    assert fit.sample(1, {"close": 2**60 + 3}).frame["close"][0] == 2**60 + 3

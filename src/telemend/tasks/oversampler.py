@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from telemend.data.frames import to_frame
 from telemend.data.table import Table
+from telemend.data.table_types import table_kind
 from telemend.models.base import Model
 from telemend.support.errors import InputError
 from telemend.support.run import Run
@@ -63,8 +64,9 @@ class Oversampler(BaseEstimator):
             frame = to_frame(X if is_frame else X.toarray() if sparse.issparse(X) else np.asarray(X))
         if len(frame) != len(codes):
             raise InputError(f"there are {len(frame):,} rows and {len(codes):,} labels; give one label a row")
-        # Unnamed columns are for a classifier, so none is an identifier.
-        types = {} if is_frame else {own.name: "real" if (own < 0).any() else "count" for own in frame}
+        # A classifier would know the new rows by their made-up numbers, so no number is an identifier.
+        types = {own.name: _amounts(own) for own in frame if own.dtype.is_numeric() and table_kind(own) == "id"}
+        types |= {own.name: "categorical" for own in frame if own.dtype == pl.Categorical}  # no room for new levels
         table = Table(frame.with_columns(pl.Series(LABEL, codes)), label=LABEL, types=types | dict(self.types or {}))
         seed = int(check_random_state(self.random_state).randint(2**31))
         whole = grown(table, wanted, self.model, Run("synth", seed)).frame
@@ -74,3 +76,7 @@ class Oversampler(BaseEstimator):
         if is_pandas:
             return rows.to_pandas().set_axis(X.columns, axis=1).astype(X.dtypes), labels
         return (rows if is_frame else type(X)(rows.to_numpy()) if sparse.issparse(X) else rows.to_numpy()), labels
+
+
+def _amounts(column: pl.Series) -> str:
+    return "count" if column.dtype.is_integer() and not (column < 0).any() else "real"

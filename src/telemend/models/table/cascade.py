@@ -14,6 +14,7 @@ from telemend.support.run import Run
 
 MOST_DONORS, MOST_CELLS = 20_000, 2_000_000  # for one pass
 PASSES = 12  # share the cells of one, each with its own order and trees
+PASS_ROWS = 40  # a pass costs much the same for few rows as for many, so a small sample has fewer
 FEW_DONORS = 100  # with fewer, some passes have larger leaves, which mix rows more boldly
 NEAREST = 50  # the fewest rows that stand for a given number
 DISORDER = 0.5
@@ -52,15 +53,16 @@ class Cascade(Model):
         sizes, given = np.array(records.sizes), records.values[0]
         pool = self._like(given, sizes)
         if len(pool) < FEW_DONORS or not (free := np.isnan(given)).any():
-            return self._drawn(records, pool, rng)
-        drawn = self._drawn(records[np.zeros(max(SURPLUS * len(records), FEWEST_JUDGED), int)], pool, rng)
+            return self._drawn(records, len(records), pool, rng)
+        surplus = records[np.zeros(max(SURPLUS * len(records), FEWEST_JUDGED), int)]
+        drawn = self._drawn(surplus, len(records), pool, rng)
         return drawn[critic.likeliest(drawn[:, free], self.state["rows"][pool][:, free], len(records), rng)]
 
-    def _drawn(self, records: Records, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _drawn(self, records: Records, wanted: int, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         sizes = np.array(records.sizes)
         most = min(MOST_DONORS, MOST_CELLS // len(sizes))
         parts = []
-        passes = min(max(most // len(pool), 1), PASSES, len(records))
+        passes = min(max(most // len(pool), 1), PASSES, wanted // PASS_ROWS + 1)
         for rows in np.array_split(records.values, passes):
             leaf = self.leaf + int(rng.choice([0, 0, 1, 4]) if len(pool) < FEW_DONORS else 0)
             real = self.state["rows"][rng.permutation(pool)[:most]]

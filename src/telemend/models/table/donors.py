@@ -73,6 +73,19 @@ def _best_split(
     return chosen
 
 
+@njit(cache=True, fastmath=True)
+def strengths(features: np.ndarray, centred: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each feature, in proportion to the size of its correlation with the target over these rows."""
+    found = np.empty(len(features))
+    for feature in range(len(features)):
+        line, total, squares, product = features[feature], np.float32(0), np.float32(0), np.float32(0)
+        for at in range(len(rows)):
+            value = line[np.uint64(rows[at])] - line[rows[0]]  # an unsigned index needs no check for wrapping
+            total, squares, product = total + value, squares + value * value, product + value * centred[at]
+        found[feature] = abs(product) / (np.sqrt(max(squares - total * total / len(rows), 0.0)) + 1e-9)
+    return found
+
+
 @njit(cache=True)
 def _best_base(logs: np.ndarray, bases: np.ndarray, rows: np.ndarray) -> int:
     best, chosen = 0.0, NONE

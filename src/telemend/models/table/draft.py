@@ -164,8 +164,6 @@ def _most_related(features: np.ndarray, target: np.ndarray, rows: np.ndarray) ->
     if len(rows) > SCREENED_ROWS:  # a rare form would be missed by chance, so the oddest rows are kept
         oddest = np.argsort(-abs(target[rows] - np.median(target[rows])), kind="stable")
         rows = rows[np.union1d(oddest[: SCREENED_ROWS // 4], np.arange(SCREENED_ROWS // 2))]
-    own = features[:, rows]
-    own -= own.mean(axis=1, keepdims=True)
-    strength = abs(own @ target[rows]) / (np.sqrt(np.einsum("ij,ij->i", own, own)) + 1e-9)
+    strength = donors.strengths(features, target[rows] - target[rows].mean(), rows)
     strength[: 2 + SHARES] = np.inf
     return np.sort(np.argsort(-strength)[:MOST_FEATURES])

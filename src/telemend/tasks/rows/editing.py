@@ -7,6 +7,7 @@ import polars as pl
 
 from telemend.data.records import Records
 from telemend.data.table_codec import TableCodec
+from telemend.formats.table_roles import class_columns
 from telemend.models.table.views import LOGS, Views
 
 MARGIN, SPARSE = 0.75, 8  # n rows leave gaps in their class, so a new row may be SPARSE / n further from them
@@ -25,10 +26,11 @@ def kept(
     """`n` rows that are clearly nearer to a real row of their own class than to any other, or else the clearest."""
     most = max(min(MOST_REAL, MOST_PAIRS // n), 1000)
     chosen = [rng.permutation(np.flatnonzero(side))[:most] for side in (is_own, ~is_own)]
-    views, label = Views.fit(records[np.concatenate(chosen)]), records.names.index(codec.roles["label"])
+    views = Views.fit(records[np.concatenate(chosen)])
+    is_label = np.isin(records.names, [str(codec.roles["label"]), *class_columns(list(records.names))])
 
     def points(some: Records) -> np.ndarray:
-        return np.nan_to_num(views.of(some)[LOGS][:, views.columns != label])
+        return np.nan_to_num(views.of(some)[LOGS][:, ~is_label[views.columns]])
 
     sides, margin, step = (
         [points(records[rows]) for rows in chosen],

@@ -127,16 +127,19 @@ def _never(breaks: Callable[[np.ndarray, np.ndarray], np.ndarray], columns: np.n
 
 
 def _orders(rows: np.ndarray, sample: np.ndarray, numeric: np.ndarray) -> Iterator[tuple[int, int]]:
+    sample = np.asfortranarray(sample)
     ordered = np.sort(sample, axis=0)
     for small in numeric.tolist():
 
         def breaks(some: np.ndarray, others: np.ndarray, small: int = small) -> np.ndarray:
             return rows[some, small, None] > rows[np.ix_(some, others)]
 
-        others = _never(breaks, numeric[numeric != small], np.argsort(-rows[:, small])[:64])
+        # Only a value above the other column's lowest could break the rule, which rules out most sparse columns.
+        risks = np.sum(~np.isnan(sample[:, small])) - np.searchsorted(ordered[:, small], ordered[0, numeric], "right")
+        others = _never(breaks, numeric[(numeric != small) & (risks >= EVIDENCE)], np.argsort(-rows[:, small])[:584])
         chosen = []
         for large in others.tolist():
-            own = sample[~np.isnan(sample[:, small] + sample[:, large]), small]
+            own = sample[(sample[:, small] > ordered[0, large]) & ~np.isnan(sample[:, large]), small]
             if np.searchsorted(ordered[:, large], own).sum() >= EVIDENCE * np.sum(~np.isnan(ordered[:, large])) > 0:
                 chosen.append(large)
         yield from ((small, large) for large in _never(breaks, np.array(chosen, int), np.arange(len(rows))).tolist())

@@ -12,13 +12,15 @@ from telemend.data.records import Records
 from telemend.data.surrogates import Surrogates
 from telemend.data.table import Table
 from telemend.data.table_codec import TableCodec
-from telemend.data.table_types import names_owners
+from telemend.formats.table_roles import class_columns
 from telemend.models.base import Model
 from telemend.support.errors import InputError, listing, unknown
 from telemend.support.progress import progress
 from telemend.support.run import Run
 from telemend.tasks.given import given_value
+from telemend.tasks.rows import extremes
 from telemend.tasks.rows.blanks import Blanks
+from telemend.tasks.rows.disguises import disguised
 from telemend.tasks.rows.moments import Moments
 from telemend.tasks.rows.rules import Rules
 from telemend.tasks.table import batches
@@ -37,6 +39,7 @@ class Sampler(Learner):
     moments: Moments = field(default_factory=Moments)
     rules: Rules = field(default_factory=Rules)
     surrogates: dict[str, dict] = field(default_factory=dict)
+    ends: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @classmethod
     def fit(cls, table: Table, model: Model, run: Run) -> tuple[Self, Model]:
@@ -56,7 +59,7 @@ class Sampler(Learner):
 
         The caller sees to the nulls of the `loose` columns.
         """
-        table = _without_owners(table)
+        table = disguised(table)
         drawn = [*table.features, *filter(None, [table.label])]
         moments = Moments.fit(table.frame.drop(drawn), table.time, HELPER)
         blanks = Blanks.fit(table.frame, HELPER, [*drawn, *moments.columns] if model.draws_holes else list(loose))
@@ -68,7 +71,8 @@ class Sampler(Learner):
         rows = _training_rows(codec, table.frame, rng) if rows is None else rows
         records = taught(codec, table, rows, groups_of(table))
         singles = np.array([table.frame[name].dtype == pl.Float32 for name in codec.types])
-        return cls(codec, blanks, moments, Rules.fit(records, singles, rng), surrogates), records
+        rules, ends = Rules.fit(records, singles, rng), extremes.find(codec, table.frame)
+        return cls(codec, blanks, moments, rules, surrogates, ends), records
 
     @property
     def width(self) -> int:
@@ -81,7 +85,8 @@ class Sampler(Learner):
         frame = self.finished(self.drawn(model, n, given, rng), given, rng)
         time, by, label, unit = (self.codec.roles[role] for role in ("time", "by", "label", "time_unit"))
         frame = frame.sort(time, maintain_order=True, nulls_last=True) if time else frame
-        types = {name: self.codec.types.get(name, "id") for name in frame.columns if name not in (time, by, label)}
+        roles = (time, by, label, *(own for own in class_columns(frame.columns) if own in self.codec.coded))
+        types = {name: self.codec.types.get(name, "id") for name in frame.columns if name not in roles}
         return Table(frame, types=types, time=time, by=by, label=label, time_unit=unit)
 
     def drawn(self, model: Model, n: int, given: Mapping[str, Any], rng: np.random.Generator) -> pl.DataFrame:
@@ -92,7 +97,8 @@ class Sampler(Learner):
             rows = self._valid(model, asked, min(size, n - first), rng)
             columns = (pair for pair in zip(codec.types, rows.T, strict=True) if pair[0] not in given)
             parts.append(codec.levels.clear(len(rows)).with_columns(codec.decode(*own, rng) for own in columns))
-        return pl.concat(parts).with_columns(own.new_from_index(0, n) for own in fixed)
+        frame = extremes.restored(pl.concat(parts), self.ends, codec)
+        return frame.with_columns(own.new_from_index(0, n) for own in fixed)
 
     def finished(self, frame: pl.DataFrame, given: Container[str], rng: np.random.Generator) -> pl.DataFrame:
         """With identifiers, times and blanks."""
@@ -152,12 +158,6 @@ class Sampler(Learner):
                 lacking |= ~blank & np.isnan(rows[:, names.index(name)])
                 rows[blank, names.index(name)] = np.nan
         return lacking
-
-
-def _without_owners(table: Table) -> Table:
-    other, inferred = table.with_frame(table.frame), (name for name in table.features if name not in table.typed)
-    other.types = table.types | {name: "id" for name in inferred if names_owners(table.frame[name])}
-    return other
 
 
 def _extended(table: Table, blanks: Blanks, moments: Moments) -> Table:

@@ -1,0 +1,43 @@
+"""Which columns and values a sample may repeat, where the types that serve detection would mislead."""
+
+import polars as pl
+
+from telemend.data.columns import is_nameable
+from telemend.data.surrogates import WORD
+from telemend.data.table import Table
+from telemend.data.table_codec import MOST_LEVELS
+from telemend.data.table_types import names_owners
+from telemend.formats.table_roles import class_columns
+
+ADDRESS = r"(?i)(?:^|[^\w./])(?:\d{1,3}\.){3}\d{1,3}\b|\b(?:[0-9a-f]{1,4}:){5}|\b[0-9a-f]{4}::|[0-9a-f-]{32}"
+PARTICULAR = r"(?i)(?:\S\s+\S+){3}|\d{5}|[/\\][\w.-]+[/\\]"  # a sentence, a serial number or a path
+FEWEST_ONE_OFFS = 12  # fewer are rare categories
+
+
+def disguised(table: Table) -> Table:
+    """People and hosts become identifiers, and a second label, which detection must not see, becomes a category."""
+    inferred = [table.frame[name] for name in table.features if name not in table.typed]
+    texts = [own for own in inferred if own.dtype in (pl.String, pl.Categorical)]
+    owners = {own.name: "id" for own in texts if names_owners(own.unique(maintain_order=True))}
+    other = table.with_frame(table.frame.with_columns(_masked(own) for own in texts if own.name not in owners))
+    other.types = table.types | owners | dict.fromkeys(second_labels(table), "categorical")
+    return other
+
+
+def second_labels(table: Table) -> list[str]:
+    """Such as the kind of attack, beside a label of 0 and 1."""
+    columns = (table.frame[name] for name in class_columns(table.frame.columns) if table.types.get(name) == "id")
+    most = min(MOST_LEVELS, len(table) // 2)
+    return [own.name for own in columns if is_nameable(own.dtype) and own.n_unique() <= most]
+
+
+def _masked(column: pl.Series) -> pl.Series:
+    """A column that is mostly `-` or `ok` is a category, and yet its other values may be addresses or free text."""
+    counts = column.drop_nulls().cast(pl.String).rename("level").value_counts().sort("level")
+    levels = counts["level"]
+    one_offs = (counts["count"] == 1) & levels.str.contains(PARTICULAR)
+    private = levels.filter(levels.str.contains(ADDRESS) | one_offs & (one_offs.sum() >= FEWEST_ONE_OFFS))
+    if private.is_empty():
+        return column
+    names = [f"{WORD}{number + 1}" for number in range(len(private))]
+    return column.cast(pl.String).replace(private, names).cast(column.dtype)
