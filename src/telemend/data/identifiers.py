@@ -92,9 +92,8 @@ def _addresses(column: pl.Series) -> pl.DataFrame:
             inside = is_four if network.version == 4 else high & (mask >> 64) == first >> 64
             places[inside & (low & (mask % 2**64) == first % 2**64)] = place
     places[(high == low) & (low == int.from_bytes(_INVALID[:8]))] = len(SCOPES)
-    parts = np.where(
-        is_four, low >> np.uint64([[24], [16], [8]]) & 0xFF, high >> np.uint64([[48], [32], [16]]) & 0xFFFF
-    )
+    shifts = np.array([[3], [2], [1]], np.uint64)
+    parts = np.where(is_four, low >> 8 * shifts & 0xFF, high >> 16 * shifts & 0xFFFF)
     groups = map(pl.Series, parts)
     six = [f"{a:x}:{b:x}:{c:x}::/48" for a, b, c in parts[:, ~is_four].T.tolist()]
     networks = pl.select(pl.format("{}.{}.{}.0/24", *groups)).to_series().scatter(np.flatnonzero(~is_four), six)

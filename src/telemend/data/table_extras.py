@@ -39,8 +39,7 @@ class Extras:
         names = [name for name, kind in table.types.items() if kind == "id" and name not in table.withheld]
         spelled = (table.frame[name] for name in names if table.frame[name].dtype in (pl.String, pl.Categorical))
         identifiers = {own.name: IdentifierCode.fit(own[rows]) for own in spelled}
-        texts, identifiers = ({name: vars(code) for name, code in own.items() if code} for own in (texts, identifiers))
-        return cls(texts, identifiers, encoder)  # type: ignore[arg-type]
+        return cls(_fields(texts), _fields(identifiers), encoder)
 
     @cached_property
     def codes(self) -> dict[str, Any]:
@@ -50,7 +49,7 @@ class Extras:
     @cached_property
     def columns(self) -> list[tuple[str, str, int]]:
         """For each derived column: the column that it comes from, its type, and its number of codes."""
-        return [(name, *kind) for name, code in self.codes.items() for kind in code.kinds]
+        return [(name, kind, size) for name, code in self.codes.items() for kind, size in code.kinds]
 
     def check(self, frame: pl.DataFrame) -> None:
         for column in (own for own in frame if own.name in self.codes and not is_nameable(own.dtype)):
@@ -63,6 +62,10 @@ class Extras:
     def vectors(self, frame: pl.DataFrame) -> list[Any]:
         """For each text column, a sparse matrix of all that is read in it."""
         return [self.codes[name].vectors(_column(frame, name), self.encoder) for name in self.texts]
+
+
+def _fields(codes: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {name: vars(code) for name, code in codes.items() if code}
 
 
 def _column(frame: pl.DataFrame, name: str) -> pl.Series:

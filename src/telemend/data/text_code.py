@@ -36,8 +36,8 @@ class TextCode:
     @classmethod
     def fit(cls, column: pl.Series, topics: int, encoder: str | None, numbers: bool = True) -> Self | None:
         """None for a column with nothing in it."""
-        texts = _cleaned(column, numbers).drop_nulls().to_frame()
-        texts = texts[np.random.default_rng(0).permutation(len(texts))].to_series()
+        texts = _cleaned(column, numbers).drop_nulls()
+        texts = texts.gather(np.random.default_rng(0).permutation(len(texts)))
         texts = texts.filter(texts.str.len_chars().cast(pl.Int64).cum_sum() <= MOST_TAUGHT)
         if texts.is_empty():
             return None
@@ -56,7 +56,10 @@ class TextCode:
 
     def vectors(self, column: pl.Series, encoder: str | None) -> sparse.csr_array:
         """A null has only zeros."""
-        return self._read(_cleaned(column, self.numbers), encoder)[0]
+        texts = _cleaned(column, self.numbers)
+        return sparse.vstack(
+            [self._read(texts[at : at + STEP], encoder)[0] for at in range(0, len(texts), STEP)], "csr"
+        )
 
     def values(self, column: pl.Series, encoder: str | None) -> np.ndarray:
         """Each text's topics, the mean rarity of its n-grams, and the logarithm of its length."""

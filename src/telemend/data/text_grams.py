@@ -36,7 +36,7 @@ def _hashed(points: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarr
                 found[1], found[2], size = word, (before * _GOLDEN) ^ word, 3
                 word, before = none, word
             if is_letter:  # Chinese and Japanese have no spaces, so each of their characters is a word
-                word, alone = (word ^ np.uint64(point)) * _PRIME, point >= 0x3040
+                word, alone = (word ^ np.uint64(point)) * _PRIME, bool(point >= 0x3040)
             for index in range(size):
                 mixed = found[index] * _GOLDEN
                 bucket = (mixed ^ mixed >> np.uint64(32)) * _GOLDEN >> np.uint64(64 - BITS)

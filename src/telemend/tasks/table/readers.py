@@ -38,7 +38,8 @@ class Readers:
         rows = rng.permutation(np.flatnonzero(_have_text(codec, records)))[:MOST_ROWS]
         if len(rows) < FEWEST_ROWS or not names:
             return cls()
-        work = _vectors(codec, frame[rows[:100]]).nnz / len(rows[:100]) * sum(codec.levels[names].count().row(0))
+        levels = max(sum(codec.levels[names].count().row(0)), 100)  # with fewer, memory is the limit
+        work = max(_vectors(codec, frame[rows[:100]]).nnz, 1) / len(rows[:100]) * levels
         rows = rows[: max(int(WORK / work), 1000)]
         frame, records, vectors = frame[rows], records[rows], _vectors(codec, frame[rows])
         held, rest = split(len(rows), min(len(rows) // 4, MOST_TRIED), records.groups, rng)
@@ -133,7 +134,7 @@ def _opinions(reader: dict[str, np.ndarray], margins: np.ndarray, best: np.ndarr
 
 def _trust(opinions: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """By the likelihood of the truth, with a weak pull to a usual answer for when there are few rows."""
-    usual, rows = np.array([2, 0.5, 0]), np.arange(len(truth))
+    usual, rows = np.array([5, 0.25, 0]), np.arange(len(truth))
 
     def loss(trust: np.ndarray) -> tuple[float, np.ndarray]:
         logs, off = log_softmax(opinions @ trust, axis=1), trust - usual
