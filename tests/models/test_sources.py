@@ -82,7 +82,7 @@ def test_500_columns_of_noise_do_not_drown_3():
     train, test = simulated(600, 0, a=3, b=3, noise=500), simulated(400, 1, ODD, a=3, b=3, noise=500)
     spiked = simulated(400, 2, a=3, b=3, noise=500)
     spiked["a"][:ODD, 0] += 2.5
-    fused, joined = fitted(records(**train)), fitted(replace(records(**train), sources=()))
+    fused, joined = fitted(records(**train)), fitted(replace(records(**train), sources=()), batch=80)
     for rows in (records(**test), records(**spiked)):
         assert auroc(fused, rows) > max(0.93, auroc(joined, rows) + 0.05)
 

@@ -18,15 +18,19 @@ from telemend.tasks.fusion.profiles import Profiles, entities, modelled, numbere
 from telemend.tasks.fusion.sums import Sums
 from telemend.tasks.marks import marked
 from telemend.tasks.table.imputation import Imputation
-from telemend.tasks.table.learner import Learner
+from telemend.tasks.table.learner import Learner, offers
 
 
 @dataclass(frozen=True)
 class FusedLearner(Learner):
-    """A Learner that hands its model a fused table as scores. For any other table it has no `entities`."""
+    """A Learner that hands its model a fused table as scores. For any other table it has no `entities`.
+
+    Its scores are `settled` to spare the model most holes, unless the model must see a source absent as a whole.
+    """
 
     profiles: Profiles = field(default_factory=Profiles)
     entities: list[str] = field(default_factory=list)
+    settled: bool = False
 
     @classmethod
     def fit(cls, table: Table, model: Model, run: Run) -> tuple[Self, Model]:
@@ -34,19 +38,20 @@ class FusedLearner(Learner):
             return super().fit(table, model, run)
         known = (names := entities(table)).unique().sort().to_list()
         profiles = Profiles.fit(table.frame, owners := numbered_by(names, known))
-        learner, model = super().fit(_scored(table, profiles, owners, len(known)), model, run)
-        return replace(learner, profiles=profiles, entities=known), model
+        settled = not offers(model, "embed")
+        learner, model = super().fit(_scored(table, profiles, owners, len(known), settled), model, run)
+        return replace(learner, profiles=profiles, entities=known, settled=settled), model
 
     def prepared(self, table: Table) -> Table:
         if not self.entities:
             return super().prepared(table)
-        return super().prepared(_scored(table, *self._profiled(table), len(self.entities)))
+        return super().prepared(_scored(table, *self._profiled(table), len(self.entities), self.settled))
 
     def filled(self, table: Table, model: Model, seed: int) -> Imputation:
         if not self.entities:
             return Imputation(self.prepared(table), self.codec, model, seed, self.readers)
         profiles, owners = self._profiled(table)
-        scored = super().prepared(_scored(table, profiles, owners, len(self.entities)))
+        scored = super().prepared(_scored(table, profiles, owners, len(self.entities), self.settled))
         return FusedImputation(table, profiles, owners, Imputation(scored, self.codec, model, seed, self.readers))
 
     def _profiled(self, table: Table) -> tuple[Profiles, np.ndarray]:
@@ -69,9 +74,9 @@ class FusedLearner(Learner):
         ), owners
 
 
-def _scored(table: Table, profiles: Profiles, owners: np.ndarray, known: int) -> Table:
+def _scored(table: Table, profiles: Profiles, owners: np.ndarray, known: int, settled: bool) -> Table:
     numbers = pl.Series(owners).set(pl.Series(owners >= known), None)
-    return modelled(table, profiles.scores(table.frame, owners), numbers, [] if table.by else [ENTITY])
+    return modelled(table, profiles.scores(table.frame, owners, settled), numbers, [] if table.by else [ENTITY])
 
 
 def _with_peers(fresh: Profiles, old: Profiles) -> Profiles:

@@ -77,8 +77,11 @@ class Profiles:
             slotted[rows] = np.hstack(parts)
         return slotted
 
-    def scores(self, frame: pl.DataFrame, owners: np.ndarray) -> pl.DataFrame:
+    def scores(self, frame: pl.DataFrame, owners: np.ndarray, settled: bool = False) -> pl.DataFrame:
+        """If `settled`, a column in which the entity never varies is 0 in its holes too, since it needs no guess."""
         scores = margins.scores_of(self.slotted(frame, owners), owners, self.knots)
+        if settled:
+            scores[~(self.knots[..., 0] < self.knots[..., -1]).T[owners]] = 0
         return pl.DataFrame(
             [pl.Series(own.name, some, nan_to_null=True) for own, some in zip(self.columns, scores.T, strict=True)]
         )
