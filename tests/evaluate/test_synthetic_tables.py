@@ -211,3 +211,18 @@ def test_our_own_generator_is_judged_on_mixed_types_and_classes_of_any_size():
     assert "No identifier or text was copied." in found.verdicts
     assert len(found.utility.drop_nulls()) == 7
     assert found.utility["accuracy"][0] > 0.85
+
+
+def test_made_up_names_are_no_fault_and_real_ones_are():
+    rng = np.random.default_rng(0)
+    real = pl.DataFrame(
+        {
+            "size": rng.normal(size=600),
+            "user": rng.choice(["ann", "raj"], 600),
+            "peer": rng.choice(["-", "10.0.0.1", "10.0.0.2"], 600),
+        }
+    )
+    own = tm.evaluate.synth(tm.Table(real)).quality
+    assert set(own["verdict"]) == {"ok"}
+    other = tm.evaluate.synth(tm.Table(real[:300]), synthetic=real[300:])
+    assert other.verdicts[-1] == "Identifiers or text were copied: 'user', 'peer'."

@@ -204,3 +204,21 @@ def test_numbers_too_large_for_a_float_keep_their_ends():
     made = fit.sample(200).frame
     assert all(real[own.name].min() <= own.min() and own.max() == real[own.name].max() for own in made)
     assert fit.sample(1, {"close": 2**60 + 3}).frame["close"][0] == 2**60 + 3
+
+
+def test_rows_of_categories_repeat_real_ones_about_as_often_as_unseen_rows_do():
+    rows = pl.DataFrame(np.random.default_rng(0).choice(list("abcd"), (1200, 6)))
+    made = tm.Synthesizer().fit(tm.Table(rows[:600])).sample(600).frame
+    ours, usual = (len(own.join(rows[:600], on=rows.columns, how="semi")) / 600 for own in (made, rows[600:]))
+    assert ours < usual + 0.1
+
+
+def test_many_small_levels_keep_to_each_other():
+    real = pl.DataFrame({"vendor": [f"v{own % 50}" for own in range(250)]}).with_columns(product=c("vendor") + "p")
+    made = tm.Synthesizer().fit(tm.Table(real)).sample(500).frame
+    assert (made["product"] == made["vendor"] + "p").mean() > 0.95
+
+
+def test_a_narrow_table_gives_new_numbers():
+    real = pl.DataFrame({"delay": np.random.default_rng(0).normal(size=30_000)})
+    assert not set(tm.Synthesizer().fit(tm.Table(real)).sample(200).frame["delay"]) & set(real["delay"])

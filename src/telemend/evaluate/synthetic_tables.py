@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from telemend.data.surrogates import WORD
 from telemend.data.table import Table
 from telemend.evaluate import matching, splitting
 from telemend.evaluate.assessment import Assessment
@@ -12,12 +13,13 @@ from telemend.evaluate.leaks import leaks
 from telemend.evaluate.quality import MOST_PROBES, MOST_ROWS, quality
 from telemend.formats.table_roles import class_columns
 from telemend.support.errors import listing
+from telemend.tasks.rows.disguises import private_levels, without_owners
 
 OTHER_MIX = 0.1  # the share of rows that would have to change class, past which a file's mix is taken as meant
 
 
 def assess(examiner: Examiner, table: Table, made: pl.DataFrame | None, unseen: pl.DataFrame | None) -> Assessment:
-    kinds = matching.compared(table)
+    kinds = matching.compared(table := without_owners(table))
     check_sizes(len(table), None if unseen is None else len(unseen), "rows")
     unseen = None if unseen is None else matching.conformed(unseen, table.frame, list(kinds), "unseen")
     if made is None:
@@ -46,10 +48,11 @@ def _own(examiner: Examiner, table: Table, unseen: pl.DataFrame | None, kinds: d
     fitted = examiner.synthesizer.clone().fit(train)
     made = fitted.sample(int(np.clip(len(train), MOST_PROBES, MOST_ROWS)))
     size = examiner.compared(len(unseen), "rows")
-    parts = {"all": quality(train.frame, unseen, made.frame, kinds, examiner.seed) + _leaks(train, unseen, made.frame)}
+    sides = _pooled(train, train.frame, unseen, made.frame)
+    parts = {"all": quality(*sides, kinds, examiner.seed) + _leaks(train, unseen, made.frame)}
     if (rare := _rarest(train)) is not None:
         some = fitted.sample(MOST_PROBES, {train.label or "": rare[0]}).frame
-        parts |= _of_class(examiner, rare, train.frame, unseen, some, kinds)
+        parts |= _of_class(examiner, rare, *_pooled(train, train.frame, unseen, some), kinds)
     return Assessment(fitted.model_.name, train, made, framed(parts), size, notes=examiner.notes)
 
 
@@ -62,9 +65,10 @@ def _foreign(
     if splitting.has_classes(train):
         real, held, alike = _same_mix(examiner, train, unseen, made)
     size = examiner.compared(_size(real.frame, held, alike), "rows")
-    parts = {"all": quality(real.frame, held, alike, kinds, examiner.seed) + _leaks(train, unseen, made)}
+    sides = _pooled(train, real.frame, held, alike)
+    parts = {"all": quality(*sides, kinds, examiner.seed) + _leaks(train, unseen, made)}
     if (rare := _rarest(real)) is not None:
-        parts |= _of_class(examiner, rare, train.frame, unseen, made, kinds)
+        parts |= _of_class(examiner, rare, *_pooled(train, train.frame, unseen, made), kinds)
     return Assessment("file", real, train.with_frame(alike), framed(parts), size, notes=examiner.notes)
 
 
@@ -98,7 +102,25 @@ def _size(train: pl.DataFrame, unseen: pl.DataFrame | None, made: pl.DataFrame) 
 def _leaks(train: Table, unseen: pl.DataFrame | None, made: pl.DataFrame) -> list[Figure]:
     names = train.frame.columns
     public = {*train.features, train.label, train.time, *class_columns(names)}  # a second label is typed as an id
-    return leaks(train.frame, unseen, made, [name for name in names if name not in public])
+    private = {own.name: pl.col(own.name).cast(pl.String).is_in(own.implode()) for own in private_levels(train)}
+    taught = train.frame.with_columns(pl.when(own).then(name).alias(name) for name, own in private.items())
+    return leaks(taught, unseen, made, [name for name in names if name not in public or name in private])
+
+
+def _pooled(
+    train: Table, real: pl.DataFrame, unseen: pl.DataFrame | None, made: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame | None, pl.DataFrame]:
+    """Where a category has private values, they and whatever stands in for them count as one level."""
+    columns = []
+    for own in private_levels(train):
+        text, known = pl.col(own.name).cast(pl.String), train.frame[own.name].cast(pl.String).drop_nulls().unique()
+        is_other = text.is_in(own.implode()) | ~text.is_in(known.implode())
+        columns.append(pl.when(is_other).then(pl.lit(WORD)).otherwise(text).alias(own.name))
+    return (
+        real.with_columns(columns),
+        None if unseen is None else unseen.with_columns(columns),
+        made.with_columns(columns),
+    )
 
 
 def _of_class(

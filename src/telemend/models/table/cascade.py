@@ -32,7 +32,7 @@ class Cascade(Model):
 
     Attributes:
         leaf: The fewest real rows in a leaf that gives an amount; one fewer for the form.
-        evidence: The F statistic that a split for an amount must pass. More of either gives rows that lie further from
+        evidence: The F statistic that a split for a category or an amount must pass. More of either gives rows that lie further from
             the real ones, and are less faithful.
     """
 
@@ -68,7 +68,7 @@ class Cascade(Model):
             real = self.state["rows"][rng.permutation(pool)[:most]]
             draft = Draft(real, rows, sizes, np.array(records.kinds) == "count", rng)
             for column in _shuffled(draft.form_variety, rng):
-                draft.draw_form(column, leaf - 1)
+                draft.draw_form(column, leaf - 1, float(self.evidence) * (sizes[column] > 0))
             for column in _shuffled(draft.amount_variety, rng):
                 draft.draw_amount(column, leaf, float(self.evidence))
             parts.append(widening.widened(draft.new, draft.follows, len(pool), self.state, rng))

@@ -55,13 +55,14 @@ class Draft:
     def amount_variety(self) -> np.ndarray:
         return self._open * (self._sizes == 0) * (self._forms[:, : self._known] == AMOUNT).mean(axis=1)
 
-    def draw_form(self, column: int, least: int) -> None:
+    def draw_form(self, column: int, least: int, evidence: float) -> None:
         forms = self._forms[column]
         levels, codes = np.unique(forms[: self._known], return_inverse=True)
         directions = np.eye(len(levels)) if len(levels) <= LEVELS else self._rng.normal(size=(LEVELS, len(levels)))
         targets = directions[: 1 if len(levels) == 2 else None, codes]
         real, new = np.split(np.arange(len(forms)), [self._known])
-        found = self._donors(targets, real, new, np.zeros(self._known), 0, least, 0.0)
+        evidence /= np.clip(len(levels) - 1, 1, LEVELS) ** 0.4  # as hard to pass by chance, with more directions
+        found = self._donors(targets, real, new, np.zeros(self._known), 0, least, evidence)
         forms[new] = forms[found.row]
         self._add_form(column)
 
@@ -88,7 +89,8 @@ class Draft:
         )
         if self._whole[column]:
             scaled = np.maximum(np.floor(scaled + self._rng.uniform(0.001, 0.999, len(new))), 1)
-        self._values[column, new] = np.where(moved, scaled, lent)
+        nudged = _nudged(lent, self._values[column, : self._known], self._rng)
+        self._values[column, new] = np.where(moved, scaled, nudged.round() if self._whole[column] else nudged)
         follows = np.where(moved, np.take(self._base_columns, base), ALONE)
         self.follows[column, new - self._known] = np.where(found.repeats, FIXED, follows)
 
@@ -142,6 +144,13 @@ class Draft:
             self._summed += [values] * (len(self._summed) < SHARES)
             self._features[SUM], self._bases[0] = np.log1p(self._sum), _logs(self._sum)
             self._features[2 : 2 + len(self._summed)] = self._summed / np.maximum(self._sum, 1)
+
+
+def _nudged(lent: np.ndarray, real: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A value that only one real row has moves up to halfway to a neighbouring one, so that narrow rows are new too."""
+    values, counts = np.unique(real[abs(real) > 0], return_counts=True)
+    at, steps = np.searchsorted(values, lent), rng.uniform(-0.5, 0.5, len(lent))
+    return np.where(counts[at] > 1, lent, np.interp(at + steps, np.arange(len(values)), values))
 
 
 def _logs(values: np.ndarray) -> np.ndarray:

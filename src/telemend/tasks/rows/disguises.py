@@ -15,29 +15,45 @@ FEWEST_ONE_OFFS = 12  # fewer are rare categories
 
 
 def disguised(table: Table) -> Table:
-    """People and hosts become identifiers, and a second label, which detection must not see, becomes a category."""
-    inferred = [table.frame[name] for name in table.features if name not in table.typed]
-    texts = [own for own in inferred if own.dtype in (pl.String, pl.Categorical)]
-    owners = {own.name: "id" for own in texts if names_owners(own.unique(maintain_order=True))}
-    other = table.with_frame(table.frame.with_columns(_masked(own) for own in texts if own.name not in owners))
-    other.types = table.types | owners | dict.fromkeys(second_labels(table), "categorical")
+    """With private values made up. A second label, which detection must not see, becomes a category."""
+    table = without_owners(table)
+    masked = (
+        pl.col(own.name)
+        .cast(pl.String)
+        .replace(own, [f"{WORD}{number + 1}" for number in range(len(own))])
+        .cast(table.frame[own.name].dtype)
+        for own in private_levels(table)
+    )
+    other = table.with_frame(table.frame.with_columns(masked))
+    other.types = table.types | dict.fromkeys(_second_labels(table), "categorical")
     return other
 
 
-def second_labels(table: Table) -> list[str]:
+def without_owners(table: Table) -> Table:
+    """People and hosts become identifiers."""
+    other, texts = table.with_frame(table.frame), _inferred_texts(table)
+    other.types = table.types | {own.name: "id" for own in texts if names_owners(own.unique(maintain_order=True))}
+    return other
+
+
+def private_levels(table: Table) -> list[pl.Series]:
+    """A column that is mostly `-` or `ok` is a category, and yet its other values may be addresses or free text."""
+    found = []
+    for column in _inferred_texts(table):
+        levels, counts = column.drop_nulls().cast(pl.String).rename("level").value_counts().sort("level")
+        one_offs = (counts == 1) & levels.str.contains(PARTICULAR)
+        private = levels.str.contains(ADDRESS) | (one_offs & (one_offs.sum() >= FEWEST_ONE_OFFS))
+        found += [levels.filter(private).rename(column.name)] * private.any()
+    return found
+
+
+def _inferred_texts(table: Table) -> list[pl.Series]:
+    inferred = (table.frame[name] for name in table.features if name not in table.typed)
+    return [own for own in inferred if own.dtype in (pl.String, pl.Categorical)]
+
+
+def _second_labels(table: Table) -> list[str]:
     """Such as the kind of attack, beside a label of 0 and 1."""
     columns = (table.frame[name] for name in class_columns(table.frame.columns) if table.types.get(name) == "id")
     most = min(MOST_LEVELS, len(table) // 2)
     return [own.name for own in columns if is_nameable(own.dtype) and own.n_unique() <= most]
-
-
-def _masked(column: pl.Series) -> pl.Series:
-    """A column that is mostly `-` or `ok` is a category, and yet its other values may be addresses or free text."""
-    counts = column.drop_nulls().cast(pl.String).rename("level").value_counts().sort("level")
-    levels = counts["level"]
-    one_offs = (counts["count"] == 1) & levels.str.contains(PARTICULAR)
-    private = levels.filter(levels.str.contains(ADDRESS) | one_offs & (one_offs.sum() >= FEWEST_ONE_OFFS))
-    if private.is_empty():
-        return column
-    names = [f"{WORD}{number + 1}" for number in range(len(private))]
-    return column.cast(pl.String).replace(private, names).cast(column.dtype)
