@@ -222,3 +222,16 @@ def test_many_small_levels_keep_to_each_other():
 def test_a_narrow_table_gives_new_numbers():
     real = pl.DataFrame({"delay": np.random.default_rng(0).normal(size=30_000)})
     assert not set(tm.Synthesizer().fit(tm.Table(real)).sample(200).frame["delay"]) & set(real["delay"])
+
+
+def test_records_of_several_kinds_each_keep_their_own_fields():
+    rng = np.random.default_rng(0)
+    kinds = pl.Series("kind", rng.choice(["dns", "http", "flow"], 300))
+    fields = {
+        f"{kind}.{number}": pl.Series(rng.choice(["a", "b"], 300)).set(kinds != kind, None)
+        for kind in ("dns", "http")
+        for number in range(2)
+    }
+    made = tm.Synthesizer("genetic").fit(tm.Table(pl.DataFrame({"kind": kinds} | fields))).sample(300).frame
+    assert all((made[name].is_not_null() == (made["kind"] == name[:-2])).all() for name in fields)
+    assert made["kind"].value_counts()["count"].to_list() == pytest.approx([100] * 3, abs=40)

@@ -32,8 +32,8 @@ class Cascade(Model):
 
     Attributes:
         leaf: The fewest real rows in a leaf that gives an amount; one fewer for the form.
-        evidence: The F statistic that a split for a category or an amount must pass. More of either gives rows that lie further from
-            the real ones, and are less faithful.
+        evidence: The F statistic that a split for a category or an amount must pass. More of either gives rows that
+            lie further from the real ones, and are less faithful.
     """
 
     name = "cascade"

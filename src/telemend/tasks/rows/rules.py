@@ -1,6 +1,6 @@
 """What holds in every real row, and making drawn rows keep to it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Self
@@ -48,17 +48,22 @@ class Rules:
     def _equations(self) -> list[Equation]:
         return [Equation(**own) for own in self.sums]
 
-    def _levels(self, rows: np.ndarray) -> Iterator[tuple[tuple[np.ndarray, ...], np.ndarray]]:
+    def _levels(
+        self, rows: np.ndarray, silent: Container[int] = ()
+    ) -> Iterator[tuple[tuple[np.ndarray, ...], np.ndarray]]:
         """For each level that pins anything: an index of the cells, and their values."""
         for own in np.split(self.pins, np.flatnonzero(np.diff(self.pins[:, :2], axis=0).any(axis=1)) + 1):
-            if len(own):
+            if len(own) and int(own[0, 0]) not in silent:
                 yield np.ix_(rows[:, int(own[0, 0])] == own[0, 1], own[:, 2].astype(int)), own[:, 3]
 
     def settle(self, rows: np.ndarray, fixed: np.ndarray) -> None:
-        """Round, keep within range, and set what categories decide. Columns under the mask `fixed` stay."""
+        """Round, and keep within range. Columns under the mask `fixed` stay."""
         for column in np.flatnonzero(~fixed[: self.limits.shape[1]]).tolist():
             rows[:, column] = self._rounded(rows[:, column], column).clip(*self.limits[:2, column])
-        for cells, values in self._levels(rows):
+
+    def pin(self, rows: np.ndarray, fixed: np.ndarray, silent: Container[int] = ()) -> None:
+        """Set what categories decide, other than the `silent` ones."""
+        for cells, values in self._levels(rows, silent):
             rows[cells] = np.where(np.isnan(rows[cells]) | fixed[cells[1]], rows[cells], values)
 
     def mend(self, rows: np.ndarray, fixed: np.ndarray) -> None:

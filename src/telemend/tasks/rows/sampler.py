@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -136,6 +137,9 @@ class Sampler(Learner):
             rows = model.generate(replace(asked, values=asked.values.repeat(count, axis=0)), rng)
             rows = np.asfortranarray(np.where(fixed, asked.values, rows))
             self.rules.settle(rows, fixed)
+            self.rules.pin(rows, fixed, self._hidable)  # a cell that will be blank decides nothing
+            self._hide(rows)
+            self.rules.pin(rows, fixed)
             wrong = self._hide(rows)
             self.rules.mend(rows, fixed)
             for breaks, columns in self.rules.broken(rows, fixed):
@@ -149,14 +153,20 @@ class Sampler(Learner):
         remedy = "give values that real rows could have" if fixed.any() else "train it longer, or use the model auto"
         raise InputError(f"too few rows of {model.name} keep to what holds for {names} in every real row; {remedy}")
 
+    @cached_property
+    def _hidable(self) -> dict[int, str]:
+        """The helper of each column of the records that has one."""
+        places = {name: place for place, name in enumerate(self.codec.types)}
+        owners = {name: self.moments.columns.get(name, {"helper": name})["helper"] for name in self.blanks.helpers}
+        return {places[own]: self.blanks.helpers[name] for name, own in owners.items() if own in places}
+
     def _hide(self, rows: np.ndarray) -> np.ndarray:
         """Empty the cells that are drawn blank. Gives the rows that lack a cell which is not."""
         names, lacking = list(self.codec.types), np.zeros(len(rows), bool)
-        for name, helper in self.blanks.helpers.items():
-            if (name := self.moments.columns.get(name, {"helper": name})["helper"]) in names:
-                blank = self.codec.decode(helper, rows[:, names.index(helper)]).to_numpy() != 0
-                lacking |= ~blank & np.isnan(rows[:, names.index(name)])
-                rows[blank, names.index(name)] = np.nan
+        for column, helper in self._hidable.items():
+            blank = self.codec.decode(helper, rows[:, names.index(helper)]).to_numpy() != 0
+            lacking |= ~blank & np.isnan(rows[:, column])
+            rows[blank, column] = np.nan
         return lacking
 
 
