@@ -16,8 +16,13 @@ def _option(panel: str | None, text: str, *flags: str, metavar: str | None = Non
     return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-Files = Annotated[list[str], typer.Argument(help="Files, folders or globs.", metavar="FILE...", show_default=False)]
-Train = Annotated[list[str] | None, _option(None, "Data to learn from; by default FILE itself.", metavar="FILE")]
+Files = Annotated[
+    list[str], typer.Argument(help="Files, folders, globs or a Prometheus URL.", metavar="FILE...", show_default=False)
+]
+Train = Annotated[
+    list[str] | None,
+    _option(None, "Data to learn from, or an earlier range such as -8d..-1d; by default FILE itself.", metavar="FILE"),
+]
 Load = Annotated[Path | None, _option(None, "A model made by `telemend fit`, in place of learning.", metavar="MODEL")]
 Report = Annotated[Path | None, _option(None, "Draw the result in one offline HTML file.", metavar="OUT.html")]
 AsJson = Annotated[bool, _option(None, "Print the result as JSON.", "--json")]
@@ -47,6 +52,12 @@ class Reading:
         None
     )
     window: Annotated[str | None, _option("Reading", "Group events by time, such as 5m.", metavar="SPAN")] = None
+    query: Annotated[list[str] | None, _option("Prometheus", "What to read.", metavar="[NAME=]PROMQL")] = None
+    start: Annotated[str | None, _option("Prometheus", "Such as -7d, or a date in UTC.", metavar="TIME")] = None
+    end: Annotated[str | None, _option("Prometheus", "By default now.", metavar="TIME")] = None
+    step: Annotated[str | None, _option("Prometheus", "The time between rows. Default: 1m.", metavar="SPAN")] = None
+    token_file: Annotated[Path | None, _option("Prometheus", "Holds the server's token.", metavar="FILE")] = None
+    timeout: Annotated[str | None, _option("Prometheus", "For each request. Default: 60s.", metavar="SPAN")] = None
 
 
 @dataclass(frozen=True)

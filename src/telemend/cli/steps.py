@@ -1,11 +1,13 @@
 """The steps that commands share: checking outputs, reading, and getting a fitted model."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 import telemend as tm
 from telemend.cli import terminal
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from telemend.data.shape import Shape
 
 TASKS = {"detect": "Detector", "fill": "Filler", "synth": "Synthesizer"}
+REQUEST = ("query", "start", "end", "step", "token_file", "timeout")
 
 
 class Work:
@@ -32,6 +35,7 @@ class Work:
 
         self._reading, self._data, self._outputs = reading, data, [check_target(path) for path in others if path]
         self._only = only
+        self.server: str | None = None  # the URL that a range such as -8d..-1d refers to
         if data:
             self._outputs.append(check_folder(data) if check_ending(data) == ".ctf" else check_target(data))
         if len(set(self._outputs)) < len(self._outputs):
@@ -42,8 +46,7 @@ class Work:
         """With a `shape`, the data is to go with other data or with a model, so its own is not guessed."""
         from telemend.formats import check_ending
 
-        options: dict[str, Any] = asdict(self._reading) | {"types": pairs(self._reading.types, "--type")}
-        options["shape"] = self._reading.shape or shape
+        files, options = self._located(files, reading_options(self._reading, shape))
         data = tm.read(files, **options)
         assert data.origin is not None
         self.protect(*data.origin.files)
@@ -59,7 +62,23 @@ class Work:
             terminal.say(f"  {note}")
         return data
 
-    def _read_training(self, files: list[str], shape: str) -> Any:
+    def _located(self, files: list[str], options: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
+        """Once a server is named, later data may be a range of it, or files, to which its options do not apply."""
+        from telemend.formats.prometheus.endpoint import is_url
+
+        if any(map(is_url, files)):
+            self.server = self.server or files[0]
+            self.protect(*filter(None, [options["token_file"]]))
+        elif self.server:
+            span = re.fullmatch(r"([^/]+?)\.\.([^/]+)", files[0])
+            if not span or len(files) > 1 or Path(files[0]).exists():
+                return files, options | dict.fromkeys(REQUEST)
+            # The URL's own parameters come before the options, and of those the last.
+            times = urlencode({"start": span[1], "end": span[2]})
+            return [self.server + "?&"["?" in self.server] + times], options
+        return files, options
+
+    def read_training(self, files: list[str], shape: str) -> Any:
         """Training data often lacks the label column that the data to judge has."""
         try:
             return self.read(files, "learning from", shape)
@@ -90,7 +109,7 @@ class Work:
             task = self.load(job, load, train, settings(*groups))
             return self.read(files, shape=task.shape_.replace("fused", "table")), task
         data = self.read(files)
-        taught = self._read_training(train, data.shape) if train else data
+        taught = self.read_training(train, data.shape) if train else data
         with blaming(taught):
             return data, new_task(job or "fill", *groups).fit(taught)
 
@@ -99,6 +118,11 @@ class Work:
         for output in filter(Path.exists, self._outputs):
             if any(output in path.parents or (path.exists() and output.samefile(path)) for path in paths):
                 raise InputError(f"{output}: this is or holds an input; choose another name for the output")
+
+
+def reading_options(reading: Reading, shape: str | None = None) -> dict[str, Any]:
+    """The arguments of `telemend.read`."""
+    return asdict(reading) | {"types": pairs(reading.types, "--type"), "shape": reading.shape or shape}
 
 
 def settings(*groups: Learning | Alarming) -> dict[str, Any]:

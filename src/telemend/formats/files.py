@@ -18,14 +18,16 @@ from telemend.formats.logs.reading import is_log_name
 from telemend.formats.logs.structured import is_journal, read_journal, starts_as_log, whole_records
 from telemend.formats.logs.text import read_log
 from telemend.formats.npy import read_npy
-from telemend.formats.otlp import decoding, traces
+from telemend.formats.otlp import decoding, metrics, traces
 from telemend.formats.parquet import read_parquet
 from telemend.formats.printed.tracers import read_printed, recognise
+from telemend.formats.prometheus import replies
 from telemend.formats.rows import Rows
 from telemend.support.errors import InputError
 
 PARQUET, EXCEL, JSON = (".parquet", ".pq"), (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json")
 NETCDF = (".nc", ".nc4", ".cdf")
+_WHOLE = (sessions.FORMAT, traces.FORMAT, metrics.FORMAT, replies.FORMAT)  # formats that have no layouts
 ENDINGS = (".csv", ".tsv", ".txt", ".npy", *NETCDF, *PARQUET, *EXCEL, *JSON)
 
 
@@ -41,7 +43,7 @@ def read_file(path: Path, hints: Hints) -> Rows:
         rows = _read(path, hints)
         if not rows.frame.height or not rows.columns:
             raise InputError(f"{path}: there are no rows of data in it; export it again")
-        if rows.roles or rows.saved or rows.log or rows.format in (sessions.FORMAT, traces.FORMAT):
+        if rows.roles or rows.saved or rows.log or rows.format in _WHOLE:
             return rows
         if fused := as_fused(rows):
             return fused
@@ -90,8 +92,13 @@ def _read(path: Path, hints: Hints) -> Rows:
         raise InputError(
             f"{path}: Perfetto's JSON is written for viewers and not read; give the trace or a table of it"
         )
-    if decoding.holds(text, "Spans"):
+    has_metrics = decoding.holds(text, "Metrics")
+    if decoding.holds(text, "Spans") and not (has_metrics and hints.events is False):
         return traces.read_spans(path, text, hints)
+    if has_metrics:
+        return metrics.read_metrics(path, text, hints)
+    if replies.is_reply(text):
+        return replies.read_reply(path, text)
     is_json = ending in JSON or re.match(r'\s*(\[\s*)?\{\s*"', text)
     if hints.events is not False and (rows := _read_events(path, text, ending, bool(is_json), hints)):
         return rows

@@ -21,6 +21,10 @@ from telemend.formats.otlp import traces
 from telemend.formats.overrides import with_options
 from telemend.formats.paths import as_paths, find_files
 from telemend.formats.printed.tracers import TRACERS, to_trace, without_warnings
+from telemend.formats.prometheus import ranges
+from telemend.formats.prometheus import reading as prometheus
+from telemend.formats.prometheus.endpoint import is_url
+from telemend.formats.prometheus.server import Queries
 from telemend.formats.rows import Rows
 from telemend.formats.tables import to_table
 from telemend.formats.timing import with_times
@@ -46,15 +50,21 @@ def read(
     decimal: str | None = None,
     pattern: str | None = None,
     window: str | float | None = None,
+    query: Queries | None = None,
+    start: ranges.Moment | None = None,
+    end: ranges.Moment | None = None,
+    step: ranges.Span | None = None,
+    token_file: PathLike | None = None,
+    timeout: ranges.Span | None = None,
 ) -> Series | Events | Table:
     """Read metrics, a trace, a log or a table of records such as flows.
 
     The formats are CSV, TSV, Parquet, JSON Lines, xlsx, npy, NetCDF, Zeek, Suricata EVE, CTF, what tracers print,
-    OTLP JSON traces, logs, and files of sequences. Whatever is not given is found from the data, and `.origin.notes`
-    says what was chosen or left out. Column names match in any case.
+    OTLP JSON, replies of Prometheus, logs, and files of sequences. Whatever is not given is found from the data, and
+    `.origin.notes` says what was chosen or left out. Column names match in any case.
 
     Args:
-        path: A file, a folder, a glob, or a list of them.
+        path: A file, a folder, a glob, or a list of them; or the URL of a Prometheus server.
         shape: "series", "events" or "table".
         time: The column of times.
         by: The column, or columns, that name each row's entity or stream. With several files, a new name stands for
@@ -68,18 +78,44 @@ def read(
         decimal: "." or ",", for columns such as `1,234` that do not show their decimal mark.
         pattern: Group events into sessions by what this regular expression finds in them, as `Events.sessions` does.
         window: Group events into sessions of this length of time, such as "5m".
+        query: For a server, PromQL: one query, or a list, each perhaps named as in "load=node_load1"; or a mapping.
+        start: Such as "-7d", a date (in UTC unless it says otherwise), or Unix seconds. By default a day before `end`.
+        end: By default now.
+        step: The time between rows; by default "1m".
+        token_file: Holds the server's token. The environment's TELEMEND_PROMETHEUS_TOKEN does as well.
+        timeout: For each request; by default "60s".
     """
     entities = [by] if isinstance(by, str) else list(by or ())
     options = Options(
         shape, time, entities, event, thread, label, types or {}, time_unit, day_first, decimal, pattern, window
     )
-    data = _read(as_paths(path), options)
+    request = prometheus.Request(query, start, end, step, token_file, timeout)
+    if url := _url(path, request):
+        server, asked = request.to(url)
+        return prometheus.read_server(server, ranges.points(asked.start, asked.end, asked.step), options)
+    return read_paths(as_paths(path), options)
+
+
+def _url(path: PathLike | Sequence[PathLike], request: prometheus.Request) -> str | None:
+    """No message repeats the source, since a mistyped URL may hold a password."""
+    sources = path if isinstance(path, list | tuple) else [path]
+    if not any(map(is_url, sources)):
+        if request != prometheus.Request():
+            raise InputError("a query and its range are for a server; give its URL, starting with http:// or https://")
+        return None
+    if len(sources) > 1:
+        raise InputError("a server is read on its own; give its URL alone, with as many queries as you need")
+    return str(sources[0])
+
+
+def read_paths(sources: list[Path], options: Options) -> Series | Events | Table:
+    data = _read(sources, options)
     if not (isinstance(data, Events) and options.has_sessions):
         return data
     try:
-        return data.sessions(data.by if by else None, pattern=pattern, window=window)
+        return data.sessions(data.by if options.by else None, pattern=options.pattern, window=options.window)
     except InputError as error:
-        raise InputError(f"{as_paths(path)[0]}: {error}") from error
+        raise InputError(f"{sources[0]}: {error}") from error
 
 
 def _read(sources: list[Path], options: Options) -> Series | Events | Table:
@@ -100,6 +136,8 @@ def _read(sources: list[Path], options: Options) -> Series | Events | Table:
     parts = [first, *_read_files(files[1:], options.hints)]
     if any(part.format == traces.FORMAT for part in parts):
         return with_options(traces.to_spans(parts), options)
+    if any(part.format in prometheus.FORMATS for part in parts):
+        return prometheus.read_samples(parts, options)
     if options.hints.events is not False and not options.event:
         parts = [as_json_log(part) if part.format == "JSON Lines" else part for part in parts]
     if any(part.log for part in parts):
