@@ -235,3 +235,10 @@ def test_records_of_several_kinds_each_keep_their_own_fields():
     made = tm.Synthesizer("genetic").fit(tm.Table(pl.DataFrame({"kind": kinds} | fields))).sample(300).frame
     assert all((made[name].is_not_null() == (made["kind"] == name[:-2])).all() for name in fields)
     assert made["kind"].value_counts()["count"].to_list() == pytest.approx([100] * 3, abs=40)
+
+
+@pytest.mark.parametrize("pair", [("10.0.0.1", "10.0.0.2"), ("fe80::1", "fe80::2")])
+def test_no_made_up_host_talks_to_itself(pair):
+    real = REAL[:50].select("sent", src_ip=pl.lit(pair[0]), dst_ip=pl.lit(pair[1]))
+    made = tm.Synthesizer().fit(tm.Table(real)).sample(20).frame
+    assert (made["src_ip"] != made["dst_ip"]).all()

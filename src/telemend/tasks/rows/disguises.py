@@ -1,9 +1,12 @@
 """Which columns and values a sample may repeat, where the types that serve detection would mislead."""
 
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+
 import polars as pl
 
 from telemend.data.columns import is_nameable
-from telemend.data.surrogates import WORD
+from telemend.data.surrogates import WORD, Surrogates
 from telemend.data.table import Table
 from telemend.data.table_codec import MOST_LEVELS
 from telemend.data.table_types import names_owners
@@ -12,6 +15,7 @@ from telemend.formats.table_roles import class_columns
 ADDRESS = r"(?i)(?:^|[^\w./])(?:\d{1,3}\.){3}\d{1,3}\b|\b(?:[0-9a-f]{1,4}:){5}|\b[0-9a-f]{4}::|[0-9a-f-]{32}"
 PARTICULAR = r"(?i)(?:\S\s+\S+){3}|\d{5}|[/\\][\w.-]+[/\\]"  # a sentence, a serial number or a path
 FEWEST_ONE_OFFS = 12  # fewer are rare categories
+ADDRESS_ROOM = 10**6
 
 
 def disguised(table: Table) -> Table:
@@ -27,6 +31,17 @@ def disguised(table: Table) -> Table:
     other = table.with_frame(table.frame.with_columns(masked))
     other.types = table.types | dict.fromkeys(_second_labels(table), "categorical")
     return other
+
+
+def stand_ins(columns: Iterable[pl.Series]) -> dict[str, dict]:
+    """The `Surrogates` of each. Columns of addresses count from different starts, or hosts would talk to themselves."""
+    found, start = {}, 0
+    for column in columns:
+        if made := Surrogates.fit(column):
+            if not column.dtype.is_numeric() and column.drop_nulls().head(1).cast(pl.String).str.contains(ADDRESS)[0]:
+                made, start = replace(made, first=made.first + start), start + ADDRESS_ROOM
+            found[column.name] = asdict(made)
+    return found
 
 
 def without_owners(table: Table) -> Table:

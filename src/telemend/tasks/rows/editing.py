@@ -10,7 +10,7 @@ from telemend.data.table_codec import TableCodec
 from telemend.formats.table_roles import class_columns
 from telemend.models.table.views import LOGS, Views
 
-MARGIN, SPARSE = 0.75, 14  # n rows leave gaps in their class, so a new row may be SPARSE / n further from them
+MARGIN, SPARSE = 0.6, 18  # n rows leave gaps in their class, so a new row may be SPARSE / n further from them
 MOST_REAL, MOST_PAIRS, CHUNK_PAIRS = 10_000, 2_000_000_000, 10_000_000
 MOST_DRAWN = 3  # times the rows that are wanted
 

@@ -151,6 +151,8 @@ def _orders(rows: np.ndarray, sample: np.ndarray, numeric: np.ndarray) -> Iterat
 
 
 def _pins(rows: np.ndarray, sample: np.ndarray, discrete: np.ndarray) -> Iterator[tuple[float, ...]]:
+    middles = np.sort(sample, axis=0)[len(sample) // 2]
+    off_middle = (abs(sample - middles) > 0).mean(axis=0)  # known once for the zeros of sparse columns
     for column in discrete.tolist():
         levels, counts = np.unique(sample[:, column], return_counts=True)
         for level in levels[(counts >= EVIDENCE) & (counts <= len(sample) - EVIDENCE) & ~np.isnan(levels)]:
@@ -162,5 +164,7 @@ def _pins(rows: np.ndarray, sample: np.ndarray, discrete: np.ndarray) -> Iterato
 
             others = _never(breaks, np.flatnonzero(~np.isnan(values) & (np.arange(len(values)) != column)), own[:512])
             present = (~np.isnan(sample[np.ix_(sample[:, column] == level, others)])).sum(axis=0)
-            others = others[present * (abs(sample[:, others] - values[others]) > 0).mean(axis=0) >= EVIDENCE]
+            shares, odd = off_middle.copy(), others[values[others] != middles[others]]
+            shares[odd] = (abs(sample[:, odd] - values[odd]) > 0).mean(axis=0)
+            others = others[present * shares[others] >= EVIDENCE]
             yield from ((column, level, other, values[other]) for other in _never(breaks, others, own))

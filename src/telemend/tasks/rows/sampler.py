@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ from telemend.support.run import Run
 from telemend.tasks.given import given_value
 from telemend.tasks.rows import extremes
 from telemend.tasks.rows.blanks import Blanks
-from telemend.tasks.rows.disguises import disguised
+from telemend.tasks.rows.disguises import disguised, stand_ins
 from telemend.tasks.rows.moments import Moments
 from telemend.tasks.rows.rules import Rules
 from telemend.tasks.table import batches
@@ -65,7 +65,7 @@ class Sampler(Learner):
         moments = Moments.fit(table.frame.drop(drawn), table.time, HELPER)
         blanks = Blanks.fit(table.frame, HELPER, [*drawn, *moments.columns] if model.draws_holes else list(loose))
         others = (own for own in table.frame if own.name not in (*drawn, *moments.columns))
-        surrogates = {own.name: asdict(made) for own in others if (made := Surrogates.fit(own))}
+        surrogates = stand_ins(others)
 
         table = _extended(table, blanks, moments)
         codec = TableCodec.fit(table, with_label=True, by_chance=True)
