@@ -1,5 +1,6 @@
 """From a Series to the tracks that models see."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from telemend.data import counters
+from telemend.data.carry import Carry
 from telemend.data.columns import MOST_LEVELS, NUMERIC
 from telemend.data.scales import Scale, Scales, measure
 from telemend.data.series import Series
-from telemend.data.timeline import Cadence, Stream, streams
+from telemend.data.timeline import Cadence, Stream, streams, ticks
 from telemend.data.track import Track
 from telemend.support.errors import InputError, listing, warn
 
@@ -83,7 +85,10 @@ class Codec:
         )
         if codec.width > MOST_CHANNELS:
             raise InputError(f"{codec.width:,} columns and levels are over the limit of {MOST_CHANNELS:,}; split them")
-        table = [codec._measured(series, stream, home) for home, stream in enumerate(found)]
+        table = [
+            [codec.sample(*own, stream.clock, home) for own in codec.channels(series, stream)]
+            for home, stream in enumerate(found)
+        ]
         codec = replace(codec, scales=Scales.pooled(np.array(table)))
         return codec, [codec._encoded(series, stream, home) for home, stream in enumerate(found)]
 
@@ -106,25 +111,57 @@ class Codec:
     def levels_of(self, name: str) -> pl.Series:
         return self.levels[name][0].alias(name)
 
+    @cached_property
+    def counted(self) -> list[int]:
+        """The channel of each counter."""
+        return [self.spans[name].start for name in self.counters]
+
     def encode(self, series: Series, whole_gaps: bool, warm_up: int | None = None) -> list[Encoded]:
-        """Later data as tracks. A new entity is sized up from each column's first `warm_up` steps, or from all."""
-        self._check_columns(series)
-        found, encoded = streams(series, self.cadence, whole_gaps), []
-        if found and self.cadence.real and all(s.cadence.real and not s.cadence.matches(self.cadence) for s in found):
-            seconds = found[0].cadence.step, self.cadence.step
-            warn("rows are {:g} s apart, but were {:g} s apart in training; resample one to match".format(*seconds))
+        """Later data as tracks. What has to be sized up is so from the first `warm_up` steps, or from all."""
+        self.check_columns(series)
+        found, encoded = streams(series, self.cadence, whole_gaps, warm_up), []
+        self.check_cadences([stream.cadence for stream in found])
+        times = ticks(series)[0]
+        firsts = np.sort([times[stream.rows[0]] for stream in found])
         for stream in found:
-            entities = series.whole.entities if series.whole else len(found)
-            lone = entities == len(self.homes) == 1 and not (series.by and self.by)
-            home = 0 if lone else self.homes.get(stream.key)
+            alone = len(found) == 1 or bool(warm_up and firsts[1] > times[stream.rows[:warm_up][-1]])
+            home, samples = self.home_of(stream.key, series.by, alone), None
             if home is None:
-                samples = self._measured(series, stream, None, warm_up)
-                encoded.append(self._encoded(series, stream, self.scales.nearest(samples), samples))
-            else:
-                encoded.append(self._encoded(series, stream, home))
+                home, samples = self.sized_up(self.channels(series, stream), stream.clock, warm_up)
+            encoded.append(self._encoded(series, stream, home, samples, warm_up))
         return encoded
 
-    def _check_columns(self, series: Series) -> None:
+    def home_of(self, key: str | None, by: str | None, alone: bool) -> int | None:
+        """Where one side has no names, an entity that begins `alone` is the only one of training."""
+        return 0 if alone and len(self.homes) == 1 and not (by and self.by) else self.homes.get(key)
+
+    def sized_up(
+        self, channels: Iterable[tuple[int, np.ndarray]], clock: np.ndarray, warm_up: int | None
+    ) -> tuple[int, list[Scale]]:
+        """A new entity's home, by the channels that it begins with, and a sample of each channel."""
+        samples, early = [], []
+        for index, column in channels:
+            samples.append(self.sample(index, column, clock, None, warm_up))
+            early.append(measure(column[:0]) if np.isnan(column[:warm_up]).all() else samples[-1])
+        return self.scales.nearest(early), samples
+
+    def sample(
+        self, index: int, column: np.ndarray, clock: np.ndarray, home: int | None, warm_up: int | None = None
+    ) -> Scale:
+        """Of a channel's first `warm_up` steps. It depends on no step more than `settling` after its first value."""
+        own = slice(first := int(np.isnan(column).argmin()), warm_up and first + settling(warm_up))
+        channel = self._paced(index, column[own], clock[own], home, warm_up)
+        scale = measure(channel[np.isnan(channel).argmin() :][:warm_up])
+        if index in self.counted:  # a steady counter's rate varies by rounding alone
+            return scale._replace(spread=max(scale.spread, abs(scale.center) / 100))
+        return scale
+
+    def check_cadences(self, found: list[Cadence]) -> None:
+        if found and self.cadence.real and all(own.real and not own.matches(self.cadence) for own in found):
+            seconds = found[0].step, self.cadence.step
+            warn("rows are {:g} s apart, but were {:g} s apart in training; resample one to match".format(*seconds))
+
+    def check_columns(self, series: Series) -> None:
         present = [name for name in self.types if name in series.types]
         if not present:
             raise InputError(f"none of the training columns ({listing(self.types)}) is here; use the same names")
@@ -137,7 +174,12 @@ class Codec:
         if new := [name for name in series.features if name not in self.types and _has_values(series.frame[name])]:
             warn(f"{listing(new)}: no values in the training data, so left out; fit again to include them")
 
-    def _channels(self, series: Series, stream: Stream, home: int | None, name: str) -> list[np.ndarray]:
+    def channels(self, series: Series, stream: Stream) -> Iterator[tuple[int, np.ndarray]]:
+        """Each channel's number, and its values as they were given."""
+        for name, span in self.spans.items():
+            yield from enumerate(self._columns(series, stream, name), span.start)
+
+    def _columns(self, series: Series, stream: Stream, name: str) -> list[np.ndarray]:
         span = self.spans[name]
         if name not in series.types:
             return [np.full(len(stream.clock), np.nan)] * (span.stop - span.start)
@@ -147,37 +189,38 @@ class Codec:
             own = own.fill_nan(None) if own.dtype.is_float() else own
             common = pl.Float64 if _is_number(own) and _is_number(self.levels_of(name)) else pl.String
             return [numbers(own.cast(common) == level, alone) for level in self.levels_of(name).cast(common)]
-        if name in self.counters:
-            lowest = np.nan if home is None else self.extents[home, self.counters.index(name), 0]
-            return [counters.rates(numbers(column, stream), stream.clock, lowest)]
         return [numbers(column, stream)]
 
-    def _measured(self, series: Series, stream: Stream, home: int | None, steps: int | None = None) -> list[Scale]:
-        scales = []
-        for name in self.types:
-            for channel in self._channels(series, stream, home, name):
-                scale = measure(channel[np.isnan(channel).argmin() :][:steps])
-                if name in self.counters:  # a steady counter's rate varies by rounding alone
-                    scale = scale._replace(spread=max(scale.spread, abs(scale.center) / 100))
-                scales.append(scale)
-        return scales
+    def _paced(
+        self, index: int, column: np.ndarray, clock: np.ndarray, home: int | None, warm_up: int | None
+    ) -> np.ndarray:
+        """A counter's increase per step; any other channel as it is."""
+        if index not in self.counted:
+            return column
+        lowest = np.nan if home is None else self.extents[home, self.counted.index(index), 0]
+        return counters.rates(column, clock, np.arange(len(clock)), lowest, counters.pace(column, warm_up), Carry())
 
-    def _encoded(self, series: Series, stream: Stream, home: int, samples: list[Scale] | None = None) -> Encoded:
+    def _encoded(
+        self, series: Series, stream: Stream, home: int, samples: list[Scale] | None = None, warm_up: int | None = None
+    ) -> Encoded:
         values, scales = np.empty((len(stream.clock), self.width), np.float32), []
-        for name, span in self.spans.items():
-            for index, channel in enumerate(
-                self._channels(series, stream, None if samples else home, name), span.start
-            ):
-                scales.append(self.scales.of(home, index, channel, samples[index] if samples else None))
-                values[:, index] = scales[-1].standardize(channel)
+        for index, column in self.channels(series, stream):
+            channel = self._paced(index, column, stream.clock, None if samples else home, warm_up)
+            scales.append(self.scales.of(home, index, channel, samples[index] if samples else None))
+            values[:, index] = scales[-1].standardize(channel)
         day = 86400 / stream.cadence.step if stream.cadence.real else None
-        return Encoded(stream, Track(values, stream.clock, day, home, known=samples is None), scales)
+        return Encoded(stream, Track(values, stream.clock, day, home, samples is None, stream.away), scales)
+
+
+def settling(warm_up: int) -> int:
+    """A little over `warm_up`, since a counter's first rate comes with its second reading."""
+    return warm_up + -(-warm_up // 8)
 
 
 def numbers(column: pl.Series, stream: Stream) -> np.ndarray:
     """A column's values in a stream's slots. Nulls, infinities and empty slots are NaN."""
     values = np.full(len(stream.clock), np.nan)
-    values[stream.slots] = column[stream.rows].cast(pl.Float64).to_numpy()
+    values[stream.slots[::-1]] = column[stream.rows].cast(pl.Float64).to_numpy()[::-1]  # a copy overwrites nothing
     return np.where(np.isinf(values), np.nan, np.clip(values, -1e150, 1e150))
 
 

@@ -5,7 +5,10 @@ No test here refers to zero, so a counter stays one when it is shifted or rescal
 
 import numpy as np
 
+from telemend.data.carry import Carry
 from telemend.data.holes import last_seen, mean, next_seen
+
+Floats = np.ndarray | float
 
 
 def is_counter(columns: list[np.ndarray]) -> bool:
@@ -16,28 +19,32 @@ def is_counter(columns: list[np.ndarray]) -> bool:
         changes = np.diff(seen)
         rises, falls = rises + np.sum(changes > 0), falls + np.sum(changes < 0)
         if len(seen):
-            resets += np.sum(_resets(seen, seen.min()))
+            resets += np.sum(_resets(seen[1:], seen[:-1], seen.min()))
     return bool(rises >= 16 and falls <= 0.04 * rises and resets >= 0.75 * falls)
 
 
-def rates(column: np.ndarray, clock: np.ndarray, lowest: float) -> np.ndarray:
-    """The increase per step since the reading before each value; unknown after a reset or a missed reading.
-
-    A counter may be scraped less often than the columns beside it.
-    """
-    seen, result = np.flatnonzero(~np.isnan(column)), np.full(len(column), np.nan)
-    if len(seen) < 2:
-        return result
-    waits, steps = np.diff(clock[seen]), np.diff(seen)
-    known = (waits > 0) & (steps < 2 * np.median(steps)) & ~_resets(column[seen], lowest)
-    result[seen[1:][known]] = np.diff(column[seen])[known] / waits[known]
-    return result
+def pace(column: np.ndarray, warm_up: int | None = None) -> float:
+    """The usual steps between readings, in the first `warm_up`. A counter may be read less often than its neighbours."""
+    seen = np.flatnonzero(~np.isnan(column[np.isnan(column).argmin() :][:warm_up]))
+    return float(np.median(np.diff(seen))) if len(seen) > 1 else np.inf
 
 
-def _resets(column: np.ndarray, lowest: float) -> np.ndarray:
-    """A reset loses at least half of the way down to the lowest value so far."""
-    floor = np.fmin(np.fmin.accumulate(column), lowest)[:-1]
-    return (column[1:] < column[:-1]) & (column[1:] - floor <= (column[:-1] - floor) / 2)
+def rates(
+    values: np.ndarray, clock: np.ndarray, steps: np.ndarray, lowest: Floats, pace: Floats, carry: Carry
+) -> np.ndarray:
+    """The increase per step since the reading before each value; unknown after a reset or a missed reading."""
+    blank = 0 * values
+    waits, apart = (
+        own - carry.carried(name, own + blank)[:-1] for name, own in (("read at", clock), ("read in", steps))
+    )
+    before, floor = carry.carried("read", values)[:-1], carry.running("floor", values, np.fmin, np.nan)[:-1]
+    known = (waits > 0) & (apart < 2 * pace) & ~_resets(values, before, np.fmin(floor, lowest))
+    return (values - before) / np.where(known, waits, np.nan)
+
+
+def _resets(values: np.ndarray, before: np.ndarray, floor: Floats) -> np.ndarray:
+    """A reset loses at least half of the way down to the `floor`, the lowest value so far."""
+    return (values < before) & (values - floor <= (before - floor) / 2)
 
 
 def bridged(column: np.ndarray, clock: np.ndarray, rate: np.ndarray) -> np.ndarray:

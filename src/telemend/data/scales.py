@@ -1,7 +1,7 @@
 """Each entity's usual level and spread in each channel, which make its values free of units."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,10 +21,23 @@ class Scale(NamedTuple):
     high: float
 
     def standardize(self, values: np.ndarray) -> np.ndarray:
-        return np.clip((values - self.center) / (self.spread or 1), -FARTHEST, FARTHEST)
+        return standardized(values, self.center, self.spread)
 
     def restore(self, values: np.ndarray) -> np.ndarray:
         return self.center + self.spread * values.astype(np.float64)
+
+
+def standardized(values: np.ndarray, center: Any, spread: Any) -> np.ndarray:
+    return np.clip((values - center) / np.where(spread == 0, 1, spread), -FARTHEST, FARTHEST)
+
+
+def woken(values: np.ndarray, center: Any, spread: Any) -> np.ndarray:
+    """The spread, once a constant channel's first change among these steps has given it one."""
+    if not len(values) or np.all(spread):
+        return spread
+    changes = holes.zeroed(abs(values - center))
+    first = np.take_along_axis(changes, (changes > 0).argmax(axis=0, keepdims=True), axis=0)[0]
+    return np.where(spread == 0, first / FIRST_CHANGE, spread)
 
 
 def measure(values: np.ndarray) -> Scale:
@@ -72,6 +85,4 @@ class Scales:
                 scale = sample._replace(spread=spread)
             elif moved:
                 scale = sample._replace(spread=scale.spread)
-        if scale.spread == 0 and len(changes := values[abs(values - scale.center) > 0]):
-            scale = scale._replace(spread=abs(changes[0] - scale.center) / FIRST_CHANGE)
-        return scale
+        return scale._replace(spread=np.float64(woken(values, scale.center, scale.spread)))

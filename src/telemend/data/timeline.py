@@ -43,6 +43,18 @@ class Stream:
     cadence: Cadence
 
     @property
+    def leaps(self) -> np.ndarray:
+        """Whether each row comes after a long gap."""
+        return np.r_[False, self.missing >= SHORT_GAP]
+
+    @property
+    def away(self) -> np.ndarray:
+        """Whether each slot is in a long gap."""
+        away = self.leaps[np.searchsorted(self.slots, np.arange(len(self.clock)))]
+        away[self.slots] = False
+        return away
+
+    @property
     def skipped(self) -> np.ndarray:
         return self.missing > np.maximum(np.diff(self.slots) - 1, 0)
 
@@ -98,32 +110,47 @@ def entity_rows(series: Series) -> dict[str | None, np.ndarray]:
     return {key: rows.to_numpy().astype(np.int64) for key, rows in zip(groups["key"], groups["row"], strict=True)}
 
 
-def streams(series: Series, expected: Cadence | None = None, whole_gaps: bool = False) -> list[Stream]:
-    """The entities of `series`, on the `expected` cadence where theirs is close to it."""
+def streams(
+    series: Series, expected: Cadence | None = None, whole_gaps: bool = False, warm_up: int | None = None
+) -> list[Stream]:
+    """The entities of `series`, on the `expected` cadence where that of their first `warm_up` rows is close to it."""
     times, per_second = ticks(series)
-    copies, found = np.zeros(len(series), bool) if whole_gaps else _copies(series), []
+    repeated, found = np.zeros(len(series), bool) if whole_gaps else copies(series), []
     for key, rows in entity_rows(series).items():
         own = times[rows] if series.time else np.arange(len(rows))
-        # Unsigned, since centuries of nanoseconds overflow a signed difference.
-        waits = np.diff(own if own.dtype.kind == "f" else own.astype(np.uint64)) / (per_second or 1)
-        cadence = _cadence(waits, per_second is not None)
-        if expected and expected.real == cadence.real and (cadence.matches(expected) or len(rows) < 4):
-            cadence = expected
-        missing = np.maximum(np.floor(waits / cadence.step + 0.5) - 1, 0)
-        if not cadence.regular:
-            missing[missing < 16] = 0
+        waits = waits_of(own[:-1], own[1:], per_second)
+        cadence = cadence_of(waits[: warm_up and warm_up - 1], per_second is not None, expected)
+        missing = missing_steps(waits, cadence.step, cadence.regular)
         longest = min(max(10 * len(rows), SHORT_GAP), MOST_GAP_STEPS) if whole_gaps else SHORT_GAP
         skipped = missing > longest
         if missing[~skipped].sum() > 20 * len(rows) + SHORT_GAP:  # bursts far apart: the gaps would swamp the data
             skipped = missing > 20
         room = np.where(skipped, np.minimum(missing, SHORT_GAP), missing).astype(np.int64)
-        slots = np.r_[0, np.cumsum(room + ~copies[rows[1:]])]
+        slots = np.r_[0, np.cumsum(room + ~repeated[rows[1:]])]
         clock = np.interp(np.arange(slots[-1] + 1), slots, own / (per_second or 1) / cadence.step)
         found.append(Stream(key, rows, slots, clock, missing, cadence))
     return found
 
 
-def _copies(series: Series) -> np.ndarray:
+def waits_of(earlier: np.ndarray, later: np.ndarray, per_second: float | None) -> np.ndarray:
+    """Unsigned, since centuries of nanoseconds overflow a signed difference."""
+    kind = later.dtype if later.dtype.kind == "f" else np.uint64
+    return (later.astype(kind) - earlier.astype(kind)) / (per_second or 1)
+
+
+def missing_steps(waits: np.ndarray, step: np.ndarray | float, regular: np.ndarray | bool) -> np.ndarray:
+    missing = np.maximum(np.floor(waits / step + 0.5) - 1, 0)
+    return np.where(regular | (missing >= 16), missing, 0)
+
+
+def cadence_of(waits: np.ndarray, real: bool, expected: Cadence | None) -> Cadence:
+    if expected and expected.real == real and (len(waits) < 3 or (abs(waits / expected.step - 1) < 0.2).all()):
+        return expected
+    cadence = _cadence(waits, real)
+    return expected if expected and cadence.matches(expected) else cadence
+
+
+def copies(series: Series) -> np.ndarray:
     """The rows that repeat an earlier one in time, entity and values, as exports that overlap do."""
     keys = [name for name in (series.time, series.by) if name]
     suspects = np.flatnonzero(series.frame.select(keys).is_duplicated()) if series.time else np.empty(0, int)

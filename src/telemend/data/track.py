@@ -15,6 +15,7 @@ class Track:
         day: The steps in a day, where times are real.
         home: The number of the training entity that this is, or else resembles most.
         known: Whether it is that entity.
+        away: The steps that stand for a long gap, which a detector treats as it does the ends of the data.
     """
 
     values: np.ndarray
@@ -22,6 +23,7 @@ class Track:
     day: float | None = None
     home: int = 0
     known: bool = True
+    away: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.values)

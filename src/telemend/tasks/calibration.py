@@ -5,7 +5,7 @@ Everything here works on logarithms of scores, where drift is a shift and tails 
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -87,42 +87,70 @@ class Calibration:
         rows = np.array([len(own) for own in logs])
         return cls(reach, np.array(steps), rows, quantiles, excess, SHARES / np.maximum(lengths, 1))
 
-    def share_for(self, incidents_per_row: float) -> float:
+    def share_for(self, incidents_per_row: Any) -> Any:
         """The share of rows that are alarmed at this rate of incidents."""
-        within = np.maximum.accumulate(self.incidents[::-1])[::-1] <= incidents_per_row
-        return float(SHARES[within.argmax() if within.any() else -1])
+        over = np.searchsorted(-np.maximum.accumulate(self.incidents[::-1])[::-1], -incidents_per_row)
+        return SHARES[np.minimum(over, len(SHARES) - 1)]
 
-    def rise(self, share: float) -> float:
+    def rise(self, share: Any) -> Any:
         """How much higher the threshold is for a share under `COMMON`."""
-        return self.height(share) if share < COMMON else 0.0
+        return np.where(share < COMMON, self.height(share), 0.0)
 
-    def height(self, share: float) -> float:
+    def height(self, share: Any) -> Any:
         """How far above the level for `COMMON` this share of scores lies; negative for a larger share."""
-        return float(np.interp(-np.log(share), -np.log(SHARES), self.excess))
+        return np.interp(-np.log(share), -np.log(SHARES), self.excess)
 
-    def thresholds(self, scores: np.ndarray, track: Track, share: float, patience: int) -> np.ndarray:
-        """Each score's threshold: the usual top of a history that starts as training scores and fills with its own.
+    def thresholds(self, scores: np.ndarray, track: Track, share: np.ndarray | float, patience: int) -> np.ndarray:
+        """Each score's threshold, for one share or a share for each.
 
         A score is NaN where a row has no values. It says nothing of what is usual, and stays out of the history.
         """
-        logs, own, every = logarithm(scores), self.quantiles[track.home], max(self.reach // 8, 1)
-        common, size = max(share, COMMON), 4 * every
-        trained, rows = usual_top(own, common), self.rows[track.home] if track.known else self.reach / 2
-        seeds = SEEDS if track.known else SEEDS // 4
-        history = History(own[len(own) // (2 * seeds) :: len(own) // seeds], patience // every)
-        levels = np.empty(len(logs))
-        for start in range(0, len(logs), size):
-            level = usual_top(history.recent(), common) + history.climb()
-            level = max(level, 0.75 * level + 0.25 * trained)
-            # Few scores underestimate their tail, so caution is added that fades as they gather.
-            levels[start : start + size] = level = level + 0.7 / np.sqrt((rows + start) / self.reach) + 1e-3
-            settled = track.known or start >= 2 * self.reach
-            for value in logs[start : start + size : every].tolist():
+        bar = Bar(self, track.home, track.known, patience)
+        return np.exp(bar.levels(logarithm(scores), np.broadcast_to(share, len(scores))) + self.rise(share))
+
+
+class Bar:
+    """An entity's level: the usual top of a history that starts as training scores and fills with its own."""
+
+    def __init__(self, calibration: Calibration, home: int, known: bool, patience: int) -> None:
+        self._own, self._reach, self._known = calibration.quantiles[home], calibration.reach, known
+        self._every, seeds = max(self._reach // 8, 1), SEEDS if known else SEEDS // 4
+        self._rows = calibration.rows[home] if known else self._reach / 2
+        seeded = self._own[len(self._own) // (2 * seeds) :: len(self._own) // seeds]
+        self._history, self._done, self._level = History(seeded, patience // self._every), 0, 0.0
+        self._trained = 0.0, 0.0  # a share, and its level in training
+
+    def levels(self, logs: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """For the entity's next rows."""
+        levels, size, first = np.empty(len(logs)), 4 * self._every, self._done
+        for start in range(first - first % size, first + len(logs), size):
+            own = slice(max(start - first, 0), start + size - first)
+            if start >= first:
+                self._level = self._next_level(start, max(float(shares[own.start]), COMMON))
+            levels[own], settled = self._level, self._known or start >= 2 * self._reach
+            for value in logs[own][-(first + own.start) % self._every :: self._every].tolist():
                 if not math.isnan(value):
-                    history.add(value, value - level if settled else 0)
-        if not track.known:
-            levels[: self.reach] += WARY
-        return np.exp(levels + self.rise(share))
+                    self._history.add(value, value - self._level if settled else 0)
+        if not self._known and first < self._reach:
+            levels[: self._reach - first] += WARY
+        self._done += len(logs)
+        return levels
+
+    def _next_level(self, start: int, common: float) -> float:
+        if common != self._trained[0]:
+            self._trained = common, usual_top(self._own, common)
+        level = usual_top(self._history.recent(), common) + self._history.climb()
+        level = max(level, 0.75 * level + 0.25 * self._trained[1])
+        # Few scores underestimate their tail, so caution is added that fades as they gather.
+        return level + 0.7 / math.sqrt((self._rows + start) / self._reach) + 1e-3
+
+    def state(self) -> np.ndarray:
+        return np.concatenate([[self._done, self._level], *self._history.state()])
+
+    def restored(self, state: np.ndarray) -> Self:
+        self._done, self._level = int(state[0]), float(state[1])
+        self._history.restore(state[2:])
+        return self
 
 
 class History:
@@ -145,7 +173,8 @@ class History:
             self._admit([*self._waiting[:8], value])
             self._waiting = []
             return
-        self._waiting.append(value)
+        if len(self._waiting) <= max(self._patience, 8):  # more would never be let in together
+            self._waiting.append(value)
         if len(self._waiting) >= self._patience:
             self._admit(self._waiting if len(self._waiting) == self._patience else [value])
 
@@ -158,6 +187,14 @@ class History:
             return 0.0
         latest = self._ring.take(np.arange(self._count - LATEST, self._count), mode="wrap")
         return max(_middle(latest) - _middle(self.recent()), 0.0)
+
+    def state(self) -> tuple[Any, ...]:
+        return [self._count, self._excess], self.recent(), self._waiting
+
+    def restore(self, state: np.ndarray) -> None:
+        self._count, self._excess = int(state[0]), float(state[1])
+        size = min(self._count, HISTORY)
+        self._ring[:size], self._waiting = state[2 : 2 + size], state[2 + size :].tolist()
 
     def _admit(self, values: list[float]) -> None:
         for value in values:

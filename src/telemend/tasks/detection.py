@@ -10,6 +10,13 @@ from telemend.data.series import Series
 from telemend.tasks.bands import Bands
 
 
+def verdict_frame(data: Series, scores: np.ndarray, thresholds: np.ndarray, blame: pl.DataFrame) -> pl.DataFrame:
+    keys = [name for name in (data.time, data.by, data.label) if name]
+    table = pl.DataFrame({"score": scores, "threshold": thresholds, "alarm": pl.Series(scores > thresholds)})
+    table = table.with_columns(leading_column=largest_column(blame))
+    return beside(data.frame.select(keys), table) if keys else table
+
+
 @dataclass(frozen=True, repr=False)
 class Detection:
     """Scores, alarms and their reasons. Arrays and frames have a row for each row of `data`, in its order.
@@ -62,10 +69,7 @@ class Detection:
     @property
     def frame(self) -> pl.DataFrame:
         """Each row's time, entity and label, its `score`, `threshold` and `alarm`, and its most blamed column."""
-        keys = [name for name in (self.data.time, self.data.by, self.data.label) if name]
-        table = pl.DataFrame({"score": self.scores, "threshold": self.thresholds, "alarm": self.alarms})
-        table = table.with_columns(leading_column=largest_column(self.blame))
-        return beside(self.data.frame.select(keys), table) if keys else table
+        return verdict_frame(self.data, self.scores, self.thresholds, self.blame)
 
     def __repr__(self) -> str:
         counts = f"{len(self.scores):,} rows, {self.alarms.sum():,} alarms, {len(self.incidents):,} incidents"

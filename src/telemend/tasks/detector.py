@@ -12,6 +12,7 @@ from telemend.data.fusion.columns import ENTITY, TIME, fused_columns
 from telemend.data.series import Series
 from telemend.data.shape import Shape
 from telemend.data.table import Table
+from telemend.data.timeline import ticks
 from telemend.data.track import Track
 from telemend.models.base import Model
 from telemend.support.errors import InputError, warn
@@ -21,11 +22,14 @@ from telemend.tasks.bands import Bands
 from telemend.tasks.budget import Budget
 from telemend.tasks.calibration import Calibration
 from telemend.tasks.detection import Detection
+from telemend.tasks.fleet import Fleet
 from telemend.tasks.fusion.result import Fused
 from telemend.tasks.fusion.sentinel import Sentinel
 from telemend.tasks.incidents import find_incidents
 from telemend.tasks.sessions.result import Surprises
 from telemend.tasks.sessions.watcher import Watcher
+from telemend.tasks.streaming.engine import Settings
+from telemend.tasks.streaming.stream import Stream
 from telemend.tasks.table.findings import Findings
 from telemend.tasks.table.judge import Judge
 from telemend.tasks.task import Task
@@ -93,7 +97,7 @@ class Detector(Task):
         self.learner_, self.model_ = Judge.calibrated(table, model, Budget.parse(self.false_alarms), run)
 
     def _learn(self, model: Model, tracks: list[Track], run: Run) -> None:
-        self._incidents_per_row(tracks[0], 1)  # a budget that cannot be kept is refused before the work
+        self._incidents_per_row(tracks[0].day, 1)  # a budget that cannot be kept is refused before the work
         judged = [_has_values(track) for track in tracks]
         if model.memorizes:
             judged = [seen & _held_out(seen) for seen in judged]
@@ -101,7 +105,7 @@ class Detector(Task):
         model = model.fitted(taught if model.memorizes else tracks, run.part(0.8))
         scores = []
         for track, rows in progress(list(zip(tracks, judged, strict=True)), "Calibrating"):
-            own = model.surprise(track, self._patience(track, len(track))).cells.sum(axis=1)
+            own = model.surprise(track, self._patience(track.day, len(track))).cells.sum(axis=1)
             scores.append(own[rows] if rows.any() else own)
         self._warn_if_short(tracks, sum(map(len, scores)))
         self.model_, self.calibration_ = model, Calibration.fit(scores, model.reach, [len(track) for track in tracks])
@@ -124,25 +128,46 @@ class Detector(Task):
             return self.learner_.detect(data, model, Budget.parse(self.false_alarms))
         return self._detect_series(model, data)
 
+    def stream(
+        self,
+        state: dict[str, Any] | None = None,
+        *,
+        in_order: bool = True,
+        idle: str | float | None = None,
+        entities: int | None = None,
+    ) -> Stream:
+        """Detect a chunk at a time, in bounded memory.
+
+        Args:
+            state: What `Stream.state` gave, to go on from there.
+            in_order: Whether rows come roughly in order of time over all entities, so that silence means something.
+                With False, each entity's rows need only be in order among themselves, and none is taken for gone.
+            idle: How long a silent entity is remembered, and so when a session has ended; such as "10m".
+            entities: For a Series, how many share a budget such as "1/day", if not those that are in the stream.
+        """
+        return Stream(self, Settings(in_order, None if idle is None else seconds(idle), entities), state)
+
     def _detect_series(self, model: Model, series: Series) -> Detection:
         calibration = self.calibration_
         encoded = self.codec_.encode(series, whole_gaps=False, warm_up=model.lookahead)
         scores, thresholds = np.empty((2, len(series)))
-        features = [name for name in series.types if name in self.codec_.types or name in series.features]
-        blame = {name: np.zeros(len(series), np.float32) for name in features}
-        bands, entities = Bands(series, self.codec_), []
+        blame = np.zeros((len(series), len(self.codec_.spans)), np.float32, order="F")
+        bands, entities, sizes = Bands(series, self.codec_), [], self._fleet_sizes(series, encoded)
         for part in progress(encoded, "Detecting"):
             track, rows, slots = part.track, part.stream.rows, part.stream.slots
-            fleet = series.whole.entities if series.whole else len(encoded)
-            patience, share = self._patience(track, calibration.steps[track.home]), self._share(track, fleet)
+            patience = self._patience(track.day, calibration.steps[track.home])
+            share = self._share(track.day, sizes[rows])
             surprise = model.surprise(track, patience)
             own = surprise.cells.sum(axis=1)[slots]
             telling = np.where(_has_values(track)[slots], own, np.nan)
             scores[rows], thresholds[rows] = own, calibration.thresholds(telling, track, share, patience)
-            self._share_out(surprise.cells, part, own, blame)
+            for index, parts in enumerate(self._shared_out(surprise.cells, slots, own, series)):
+                blame[rows, index] = parts
             bands.add(part, surprise)
-            entities.append(self._judge_entity(own / thresholds[rows], share))
-        alarms, blamed = scores > thresholds, pl.DataFrame(blame)
+            entities.append(self._judge_entity(own / thresholds[rows], float(np.median(share))))
+        alarms, parts_of = scores > thresholds, dict(zip(self.codec_.spans, blame.T, strict=True))
+        features = [name for name in series.types if name in parts_of or name in series.features]
+        blamed = pl.DataFrame({name: parts_of.get(name, np.zeros(len(series), np.float32)) for name in features})
         return Detection(
             data=series,
             scores=scores,
@@ -156,32 +181,41 @@ class Detector(Task):
             bands=bands,
         )
 
-    def _share_out(self, cells: np.ndarray, part: Encoded, scores: np.ndarray, blame: dict[str, np.ndarray]) -> None:
-        """Blame columns for their channels. Those that the data lacks can have no part."""
-        spans = {name: span for name, span in self.codec_.spans.items() if name in blame}
-        parts = {name: cells[:, span].sum(axis=1)[part.stream.slots] for name, span in spans.items()}
-        factor = scores / np.maximum(sum(parts.values()), 1e-30)
-        for name, own in parts.items():
-            blame[name][part.stream.rows] = own * factor
+    def _shared_out(self, cells: np.ndarray, steps: np.ndarray, scores: np.ndarray, series: Series) -> list[np.ndarray]:
+        """Each training column's part in the scores of these steps. Those that the data lacks can have none."""
+        parts = [cells[:, span].sum(axis=1)[steps] * (name in series.types) for name, span in self.codec_.spans.items()]
+        factor = scores / np.maximum(sum(parts), 1e-30)
+        return [own * factor for own in parts]
 
-    def _patience(self, track: Track, history: int) -> int:
+    def _fleet_sizes(self, series: Series, encoded: list[Encoded]) -> np.ndarray:
+        """How many entities share the budget at each row's time."""
+        if Budget.parse(self.false_alarms).share or len(encoded) < 2:
+            return np.ones(len(series), int)
+        (exact, per_second), owners = ticks(series), np.empty(len(series))
+        for number, part in enumerate(encoded):
+            owners[part.stream.rows] = number
+        times = exact / (per_second or 1) / self.codec_.cadence.step
+        return Fleet().with_rows(owners, times).sizes(times)
+
+    def _patience(self, day: float | None, history: int) -> int:
+        """`day` is the number of steps in one, where times are real."""
         if self.patience is None:
-            return int(np.clip(history // 4, 256, 1440))
+            return min(max(int(history) // 4, 256), 1440)
         if str(self.patience).isdigit():
             return int(self.patience)
-        return int(seconds(self.patience) / _step_seconds(track, f"a patience of {self.patience}", "a number of steps"))
+        return int(seconds(self.patience) / _step_seconds(day, f"a patience of {self.patience}", "a number of steps"))
 
-    def _incidents_per_row(self, track: Track, entities: int) -> float:
+    def _incidents_per_row(self, day: Any, entities: Any) -> Any:
         budget = Budget.parse(self.false_alarms)
         if budget.per_second is None:
             return 0
-        step = _step_seconds(track, f"a budget of {budget.words}", "a share of rows such as 0.01")
+        step = _step_seconds(day, f"a budget of {budget.words}", "a share of rows such as 0.01")
         return budget.per_second * step / entities
 
-    def _share(self, track: Track, entities: int) -> float:
-        """The budget as a share of this track's rows."""
+    def _share(self, day: Any, entities: np.ndarray) -> Any:
+        """The budget as a share of rows, for rows that share it among so many entities."""
         share = Budget.parse(self.false_alarms).share
-        return share or self.calibration_.share_for(self._incidents_per_row(track, entities))
+        return share or self.calibration_.share_for(self._incidents_per_row(day, entities))
 
     def _judge_entity(self, ratios: np.ndarray, share: float) -> tuple[float, bool]:
         """An entity has a chance to alarm in every stretch of scores, so a share of entities is a far stricter test."""
@@ -193,7 +227,7 @@ class Detector(Task):
 
     def _warn_if_short(self, tracks: list[Track], rows: int) -> None:
         budget = Budget.parse(self.false_alarms)
-        needed = 10 / budget.share if budget.share else 3 / self._incidents_per_row(tracks[0], len(tracks))
+        needed = 10 / budget.share if budget.share else 3 / self._incidents_per_row(tracks[0].day, len(tracks))
         if rows < needed:
             needed *= (given := sum(map(len, tracks))) / rows
             days = f" ({needed / len(tracks) / tracks[0].day:.3g} days)" if tracks[0].day else ""
@@ -203,10 +237,10 @@ class Detector(Task):
             )
 
 
-def _step_seconds(track: Track, wish: str, remedy: str) -> float:
-    if track.day is None:
+def _step_seconds(day: Any, wish: str, remedy: str) -> Any:
+    if day is None:
         raise InputError(f"{wish} needs real times; name the time column and its unit, or give {remedy}")
-    return 86400 / track.day
+    return 86400 / day
 
 
 def _recognised(data: Any) -> Any:

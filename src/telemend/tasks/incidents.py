@@ -1,15 +1,15 @@
 """Neighbouring alarms, merged, ranked and explained."""
 
+from collections.abc import Callable
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from telemend.data.series import Series
+from telemend.data.codec import Codec
 from telemend.data.shape import Shape
-from telemend.tasks.bands import Bands
-from telemend.tasks.calibration import incident_spans
+from telemend.tasks.bands import Bands, Excerpt, contrast
 
 MOST_COLUMNS = 5
 COLUMN = pl.Struct(
@@ -25,25 +25,56 @@ SCHEMA = pl.Schema(
 )
 
 
-def find_incidents(
-    scores: np.ndarray, alarms: np.ndarray, blame: dict[str, np.ndarray], bands: Bands, reach: int
-) -> pl.DataFrame:
+class Account(NamedTuple):
+    """An incident. Its `first`, `last` and `peak` row are counted from its first alarm."""
+
+    first: int
+    last: int
+    peak: int
+    rows: int
+    score: float
+    weight: float
+    columns: list[dict[str, object]]
+
+
+def places_of(slots: np.ndarray, leaps: np.ndarray, reach: int) -> np.ndarray:
+    """Slots, spread so that no incident reaches over a long gap."""
+    return slots + (reach + 2) * np.cumsum(leaps)
+
+
+def alarm_spans(alarms: np.ndarray, places: np.ndarray, reach: int) -> list[slice]:
+    """The rows from first to last alarm of each incident of an entity. Up to `reach` steps lie between its alarms."""
+    rows = np.flatnonzero(alarms)
+    groups = np.split(rows, np.flatnonzero(np.diff(places[rows]) > reach + 1) + 1)
+    return [slice(int(own[0]), int(own[-1]) + 1) for own in groups if len(own)]
+
+
+def account(codec: Codec, excerpt: Excerpt, column: Callable[[str], pl.Series], reach: int) -> Account:
+    """From an incident's rows, with their `score`, `alarm`, and `blame` for each of the codec's columns."""
+    scores, blame, names = excerpt["score"], excerpt["blame"], list(codec.spans)
+    leader = names[blame.sum(axis=0, dtype=float).argmax()]
+    first, last = _core(scores, excerpt["beyond"][:, codec.spans[leader]], reach)
+    core = slice(first, max(first, last) + 1)
+    totals = dict(zip(names, blame[core].sum(axis=0, dtype=float).tolist(), strict=True))
+    columns = [
+        {"name": name, "share": share, **dict.fromkeys(("seen", "expected", "note"))}
+        | contrast(codec, column(name), excerpt)
+        for name, share in _leading(totals)
+    ]
+    peak = first + int(scores[core].argmax())
+    return Account(first, core.stop - 1, peak, int(excerpt["alarm"].sum()), scores[peak], scores[core].sum(), columns)
+
+
+def find_incidents(scores: np.ndarray, alarms: np.ndarray, blame: np.ndarray, bands: Bands, reach: int) -> pl.DataFrame:
     series, found = bands.series, []
     for entity, part in enumerate(bands.parts):
-        flags = np.zeros(len(part.track), bool)
-        flags[part.stream.slots] = alarms[part.stream.rows]
-        for start, stop in np.searchsorted(part.stream.slots, np.transpose(incident_spans(flags, reach))):
-            alarmed = part.stream.rows[start:stop]
-            leader = max(blame, key=lambda name: blame[name][alarmed].sum())
-            first, last = _core(scores[alarmed], bands.departures(entity, leader, slice(start, stop)), reach)
-            core = slice(start + first, start + last + 1)
-            rows = part.stream.rows[core]
-            columns = [
-                {"name": name, "share": share} | bands.contrast(entity, name, slice(start, stop))
-                for name, share in _leading({name: float(own[rows].sum()) for name, own in blame.items()})
-            ]
-            places = rows[0], rows[-1], rows[scores[rows].argmax()], alarms[alarmed].sum()
-            found.append((*places, scores[rows].max(), scores[rows].sum(), columns, _source(series, rows)))
+        places = places_of(part.stream.slots, part.stream.leaps, reach)
+        for span in alarm_spans(alarms[part.stream.rows], places, reach):
+            rows = part.stream.rows[span]
+            excerpt = bands.excerpt(entity, span) | {"score": scores[rows], "alarm": alarms[rows], "blame": blame[rows]}
+            own = account(bands.codec, excerpt, lambda name, rows=rows: series.frame[name][rows], reach)  # type: ignore[misc]
+            source = series.origin and cited(series.origin.lines[rows[own.first : own.last + 1]])
+            found.append((*rows[list(own[:3])], *own[3:], source))
     table = pl.DataFrame([dict(zip(SCHEMA, row, strict=True)) for row in found], schema=SCHEMA)
     table = table.sort("score", "weight", descending=True, maintain_order=True)
 
@@ -90,10 +121,7 @@ def sources(data: Shape, rows: np.ndarray) -> pl.Series:
     return lines.select(pl.format("{}:{}", pl.col("file").replace(names), "line")).to_series()
 
 
-def _source(series: Series, rows: np.ndarray) -> str | None:
-    if series.origin is None:
-        return None
-    spans = (
-        series.origin.lines[rows].group_by("file", maintain_order=True).agg(first=pl.min("line"), last=pl.max("line"))
-    )
-    return ", ".join(f"{PurePath(file).name}:{a}" + f"-{b}" * (a != b) for file, a, b in spans.head(3).rows())
+def cited(lines: pl.DataFrame) -> str | None:
+    """The first files that these lines are in, each with their range."""
+    spans = lines.drop_nulls().group_by("file", maintain_order=True).agg(first=pl.min("line"), last=pl.max("line"))
+    return ", ".join(f"{PurePath(file).name}:{a}" + f"-{b}" * (a != b) for file, a, b in spans.head(3).rows()) or None

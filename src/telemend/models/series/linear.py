@@ -4,17 +4,18 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from telemend.data import holes
+from telemend.data.carry import Carry
 
 MOST_ROWS = 8192  # to fit on, spread over the whole track
 LONG_HOLE = 8  # steps
 TAME = 40  # standard deviations; wilder values would decide a least-squares fit alone
 
 
-def _lagged(channel: np.ndarray, order: int) -> np.ndarray:
-    """The channel with its holes carried over, after a lead-in at the level of its first steps."""
-    filled = holes.carried(channel)
-    lead = holes.mean(filled[:order])
-    return np.concatenate([np.full(order, lead), np.where(np.isnan(filled), lead, filled)])
+def _lagged(values: np.ndarray, order: int, carry: Carry) -> np.ndarray:
+    """The values with their holes carried over, after a lead-in at the level of their first steps."""
+    filled = carry.carried("lagged", values, order)
+    lead = carry.setdefault("lead", holes.mean(filled[order : 2 * order])[None])
+    return np.where(np.isnan(filled), lead, filled)
 
 
 def autoregression(values: np.ndarray, order: int) -> np.ndarray:
@@ -23,29 +24,31 @@ def autoregression(values: np.ndarray, order: int) -> np.ndarray:
     for index, channel in enumerate(values.T):
         rows = np.flatnonzero(~np.isnan(channel))
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_ROWS)).astype(int)]
-        table = sliding_window_view(_lagged(channel.clip(-TAME, TAME), order), order + 1)[rows].astype(np.float64)
+        table = sliding_window_view(_lagged(channel.clip(-TAME, TAME), order, Carry()), order + 1)[rows].astype(
+            np.float64
+        )
         gram = table.T @ table
         ridge = 0.0016 * len(rows) + order / 4
         weights[index] = np.linalg.solve(gram[:-1, :-1] + ridge * np.eye(order), gram[:-1, -1])
     return weights
 
 
-def forecast_errors(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """How far each value is from its forecast.
+def forecast_errors(values: np.ndarray, before: np.ndarray, weights: np.ndarray, carry: Carry) -> np.ndarray:
+    """How far each value is from its forecast. `before` has the last value seen before each.
 
     The first value after a long hole has no forecast worth judging it by. The next few have one that leans on
     made-up values, so they are wrong only as far as they also differ from the value before.
     """
-    errors, order = np.empty(values.shape, np.float32, order="F"), weights.shape[1]
-    for index, channel in enumerate(values.T):
-        channel = np.ascontiguousarray(channel)
-        errors[:, index] = channel - np.correlate(_lagged(channel, order)[:-1], weights[index])
-        seen = np.flatnonzero(~np.isnan(channel))
-        firsts = np.flatnonzero(np.diff(seen, prepend=-LONG_HOLE - 1) > LONG_HOLE)
-        fresh = np.minimum(firsts[:, None] + np.arange(1, order), len(seen) - 1)
-        rows, moves = seen[fresh], channel[seen[fresh]] - channel[seen[fresh - 1]]
-        errors[rows, index] = np.minimum(abs(errors[rows, index]), abs(moves))
-        errors[seen[firsts], index] = np.nan
+    order, seen = weights.shape[-1], ~np.isnan(values)
+    lagged = np.ascontiguousarray(np.moveaxis(_lagged(values, order, carry)[:-1], 0, -1))
+    forecasts = np.einsum("...tw,...w->...t", sliding_window_view(lagged, order, axis=-1), weights)
+    errors = values - np.moveaxis(forecasts, -1, 0)
+    recent = carry.joined("seen", seen, LONG_HOLE, False)
+    first = seen & ~np.logical_or.reduce([recent[back : back + len(seen)] for back in range(LONG_HOLE)])
+    readings = carry.running("forecasts", seen.astype(np.int64), np.add, 0)[1:]
+    fresh = readings - carry.running("first", readings * first, np.maximum, 0)[1:] < order
+    errors[fresh] = np.minimum(abs(errors[fresh]), abs(values[fresh] - before[fresh]))
+    errors[first] = np.nan
     return errors
 
 
@@ -82,9 +85,8 @@ def _departures(rows: np.ndarray) -> np.ndarray:
 
 def apply(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Departures from relations; unknown where a channel that matters to one is missing."""
-    missing = np.isnan(values)
+    missing, slopes, offsets = np.isnan(values), matrix[..., :-1, :], matrix[..., -1:, :]
     if not missing.any():
-        return values @ matrix[:-1] + matrix[-1]
-    slopes = abs(matrix[:-1])
-    blind = missing.astype(np.float32) @ slopes > 0.05 * slopes.max(axis=0)
-    return np.where(blind, np.nan, holes.zeroed(values) @ matrix[:-1] + matrix[-1])
+        return values @ slopes + offsets
+    blind = missing.astype(np.float32) @ abs(slopes) > 0.05 * abs(slopes).max(axis=-2, keepdims=True)
+    return np.where(blind, np.nan, holes.zeroed(values) @ slopes + offsets)

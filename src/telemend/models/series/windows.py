@@ -10,13 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from telemend.data import holes
-from telemend.support.progress import progress
 
 BLOCKS = 8  # in a window
 WEIGHTS = np.array([1, 1.5, 1.5, 0.7, 0.7], np.float32)
 MEAN, SPREAD, ROUGHNESS, HIGHEST, LOWEST = range(5)
-MOST_KEPT, MOST_RECENT = 2048, 1024
-BATCH = 16  # windows scored at once; they cannot be each other's precedent, nor that of the next batch
+MOST_KEPT = 2048
 NOVEL, STRAY = 6, 12  # how many times their usual distance a window, or one channel's level, is off in a change
 
 
@@ -33,17 +31,13 @@ class Memory(NamedTuple):
     tolerance: np.ndarray
 
 
-class Matches(NamedTuple):
-    """For each block: its squared distance in each channel, its precedent's band, and if it is in a lasting change."""
+def describe(values: np.ndarray, before: np.ndarray, block: int) -> np.ndarray:
+    """The window around each block, as blocks by channels by features; NaN where too little of it was seen.
 
-    energy: np.ndarray
-    band: tuple[np.ndarray, np.ndarray, np.ndarray]
-    held: np.ndarray
-
-
-def describe(values: np.ndarray, block: int) -> np.ndarray:
-    """The window around each block, as blocks by channels by features; NaN where too little of it was seen."""
-    return np.concatenate([_describe(values[:, group], block) for group in channel_groups(values)], axis=1)
+    `before` has the last value that was seen before each step.
+    """
+    groups = channel_groups(values)
+    return np.concatenate([_describe(values[:, own], before[:, own], block) for own in groups], axis=1)
 
 
 def fullness(values: np.ndarray, block: int) -> np.ndarray:
@@ -64,12 +58,12 @@ def channel_groups(values: np.ndarray) -> Iterator[slice]:
     return (slice(first, first + size) for first in range(0, values.shape[1], size))
 
 
-def _describe(values: np.ndarray, block: int) -> np.ndarray:
+def _describe(values: np.ndarray, before: np.ndarray, block: int) -> np.ndarray:
     def around(cells: np.ndarray, combine: np.ufunc, empty: float = 0) -> np.ndarray:
         parts = combine.reduce(holes.blocks(cells, block), axis=1) if empty else _block_sums(cells, block)
         return _over_windows(parts, combine, empty)
 
-    steps = abs(np.diff(holes.carried(values), axis=0, prepend=np.float32(np.nan))) + 0 * values
+    steps = abs(values - before)
     count, moves = (np.maximum(around(1 + 0 * cells, np.add), 1) for cells in (values, steps))
     mean = around(values, np.add) / count
     spread = np.sqrt(np.maximum(around(np.square(values, dtype=np.float64), np.add) / count - mean**2, 0))
@@ -94,10 +88,12 @@ def remember(windows: np.ndarray, times: np.ndarray, block: int) -> tuple[Memory
     # The average window is a precedent at any time, so that even the shortest history has one.
     whole, when = np.concatenate([average, _patched(sample, average)]), np.r_[np.inf, times[kept]]
     apart = max(BLOCKS * block, min(len(windows) * block / 8, 2000))
-    distances = _distances(sample, whole, np.square(whole).sum(axis=(1, 2)))
+    # Squared distances over the channels that were seen, less a constant for each row.
+    products = holes.zeroed(sample).reshape(len(sample), -1) @ whole.reshape(len(whole), -1).T
+    distances = np.square(whole).sum(axis=(1, 2)) - 2 * products - unseen_part(np.isnan(sample[..., MEAN]), whole)
     distances[abs(times[kept, None] - when) < apart] = np.inf
     errors = np.square(sample - whole[distances.argmin(axis=1)])
-    limit = NOVEL * np.quantile(_novelty(errors), 0.9) + 1e-5
+    limit = NOVEL * np.quantile(novelty(errors), 0.9) + 1e-5
     tolerance = STRAY * (np.quantile(holes.zeroed(errors[..., MEAN]), 0.9, axis=0) + 0.1) / _steadiness(windows)
     return Memory(whole, when, apart, limit, tolerance), holes.mean(errors.mean(axis=2))
 
@@ -125,52 +121,12 @@ def _patched(windows: np.ndarray, average: np.ndarray) -> np.ndarray:
     return patched
 
 
-def _distances(windows: np.ndarray, among: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    """Squared distances over the channels that were seen, less a constant for each row."""
-    flat, missing = among.reshape(len(among), -1), np.isnan(windows[..., MEAN])
-    distances = norms - 2 * holes.zeroed(windows).reshape(len(windows), flat.shape[1]) @ flat.T
-    if (absent := missing.any(axis=0)).any():
-        part = among[:, absent]
-        distances -= missing[:, absent].astype(np.float32) @ np.einsum("wcf,wcf->cw", part, part)
-    return distances
+def unseen_part(missing: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """For each row of `missing`, what those channels add to the squared norm of each window."""
+    absent = missing.any(axis=0)
+    part = among[:, absent]
+    return missing[:, absent].astype(np.float32) @ np.einsum("wcf,wcf->cw", part, part)
 
 
-def _novelty(errors: np.ndarray) -> np.ndarray:
-    return holes.mean(np.log1p(errors.mean(axis=2) / 1.6), axis=1)
-
-
-def match(windows: np.ndarray, times: np.ndarray, memory: Memory, patience: int, known: bool) -> Matches:
-    """Each window against the memory and the track's own past.
-
-    Windows join that past as they age. Those of a lasting change wait until it ends or is `patience` blocks old,
-    since otherwise an outage would soon be its own precedent.
-    """
-    kept = len(memory.windows)
-    among = np.concatenate([memory.windows, np.empty_like(windows[:MOST_RECENT])])
-    norms = np.r_[np.square(memory.windows).sum(axis=(1, 2)), np.empty(len(among) - kept, np.float32)]
-    nearest, age = np.empty_like(windows), np.zeros(len(windows), int)
-    learned = added = running = 0
-    for start in progress(range(0, len(windows), BATCH), "Scoring"):
-        waiting = running < patience and (known or start - running > 2 * BATCH)
-        stop = max(start - max(BATCH, running if waiting else 0), learned)
-        new = np.arange(learned + learned % 2, stop, 2)[-MOST_RECENT:]
-        places = kept + (added + np.arange(len(new))) % MOST_RECENT
-        among[places] = np.where(np.isnan(windows[new]), nearest[new], windows[new])
-        norms[places] = np.square(among[places]).sum(axis=(1, 2))
-        learned, added = stop, added + len(new)
-        size = kept + min(added, MOST_RECENT)
-
-        batch = slice(start, start + BATCH)
-        distances = _distances(windows[batch], among[:size], norms[:size])
-        if times[start] < memory.times[-1] + memory.apart:
-            distances[:, :kept][abs(times[batch, None] - memory.times) < memory.apart] = np.inf
-        nearest[batch] = among[distances.argmin(axis=1)]
-        errors = np.square(windows[batch] - nearest[batch])
-        strayed = np.log(np.fmax(errors[..., MEAN] / memory.tolerance, 1)).sum(axis=1) > 1.5
-        novel = strayed | (_novelty(errors) > memory.limit)
-        for index, is_novel in enumerate(novel, start):
-            age[index] = running = running + 1 if is_novel else 0
-    mean, lowest, highest = (nearest[..., feature] / WEIGHTS[feature] for feature in (MEAN, LOWEST, HIGHEST))
-    nearest -= windows
-    energy = np.einsum("wcf,wcf->wc", nearest, nearest) / len(WEIGHTS)
-    return Matches(energy, (mean, mean - lowest, highest - mean), (age > BATCH) & (age <= patience))
+def novelty(errors: np.ndarray) -> np.ndarray:
+    return holes.mean(np.log1p(errors.mean(axis=-1) / 1.6), axis=-1)

@@ -16,6 +16,9 @@ from telemend.tasks.sessions.watcher import GAP, Models, Watcher
 MOST_LINES = 5
 END = "the end"
 UNITS = ((3600, " h"), (60, " min"), (1, " s"), (1e-3, " ms"), (1e-6, " µs"), (1e-9, " ns"))
+_FILE = pl.col("source").str.replace(r"\d+$", "")
+_SHORT = pl.when(_FILE.eq(_FILE.shift())).then(pl.col("source").str.extract(r"(\d+)$")).otherwise("source")
+CITED = _SHORT.filter(pl.col("source").is_first_distinct()).str.join(",", ignore_nulls=False)  # as in app.log:3,7
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Reasons:
     odd: np.ndarray
     views: np.ndarray
     entity_threshold: float
+    wholes_only: bool = False
 
     @cached_property
     def _members(self) -> pl.DataFrame:
@@ -47,7 +51,12 @@ class Reasons:
         session = np.searchsorted(self.odd, owners[at])
         counted = self.streams.sequences.codes[at] == self._counts[session, 0]
         claims = np.where(self._ended[session], at, self.scores[at] + 100 * counted)
-        return pl.concat([runs, pl.DataFrame({"incident": -1 - session, "at": at, "claim": claims})])
+        return pl.concat(
+            [
+                runs.clear() if self.wholes_only else runs,
+                pl.DataFrame({"incident": -1 - session, "at": at, "claim": claims}),
+            ]
+        )
 
     @cached_property
     def _ended(self) -> np.ndarray:
@@ -157,12 +166,7 @@ class Reasons:
         rows = self.streams.rows[at]
         text = data.frame[data.event].gather(rows).cast(pl.String)
         lines = members.with_columns(row=rows, source=sources(data, rows), score=self.scores[at], text=text)
-        file = pl.col("source").str.replace(r"\d+$", "")
-        short = pl.when(file == file.shift()).then(pl.col("source").str.extract(r"(\d+)$")).otherwise("source")
-        return lines.group_by("incident").agg(
-            lines=pl.struct("row", "source", "score", "text"),
-            source=short.filter(pl.col("source").is_first_distinct()).str.join(",", ignore_nulls=False),
-        )
+        return lines.group_by("incident").agg(lines=pl.struct("row", "source", "score", "text"), source=CITED)
 
     def _spelled(self, codes: np.ndarray) -> pl.Series:
         names = _named(self.watcher.vocabulary.names)

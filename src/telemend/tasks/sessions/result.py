@@ -14,8 +14,8 @@ from telemend.models.base import Model
 from telemend.tasks.budget import Budget
 from telemend.tasks.incidents import sources
 from telemend.tasks.sessions.reasons import Reasons
-from telemend.tasks.sessions.streams import Streams
-from telemend.tasks.sessions.watcher import Models, Watcher
+from telemend.tasks.sessions.streams import FOLDS, Streams
+from telemend.tasks.sessions.watcher import Edges, Models, Watcher
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,10 +43,16 @@ class Surprises:
 
     @classmethod
     def of(cls, events: Events, watcher: Watcher, model: Model, budget: Budget) -> Self:
+        return cls.judged(Streams.of(events, watcher.vocabulary), watcher, Models(model, watcher.folds), budget)
+
+    @classmethod
+    def judged(
+        cls, streams: Streams, watcher: Watcher, models: Models, budget: Budget, edges: Edges | None = None
+    ) -> Self:
+        events, model = streams.events, models[FOLDS]
         threshold, entity_threshold = watcher.thresholds(budget, model.knows_sessions)
-        streams, models = Streams.of(events, watcher.vocabulary), Models(model, watcher.folds)
         recorded = streams.sequences.codes != LOST
-        scored = watcher.score(streams, models, watcher.recognized(streams), recorded)
+        scored = watcher.score(streams, models, watcher.recognized(streams), recorded, edges)
         views = scored.views(streams, streams.firsts, recorded)
         judged = watcher.scales.judge(views)
         verdicts = pl.DataFrame({"score": judged, "alarm": judged > entity_threshold})

@@ -29,6 +29,7 @@ class Streams:
     events: Events
     rows: np.ndarray
     sequences: Sequences
+    dropped: np.ndarray | None = None  # how many events each stream had before these
 
     @classmethod
     def of(cls, events: Events, vocabulary: Vocabulary) -> Self:
@@ -82,18 +83,10 @@ class Streams:
         return ticks(self.events.with_frame(self.events.frame.clear()))[1] is not None
 
     def cut_off(self, quiet: float) -> tuple[np.ndarray, np.ndarray]:
-        """Which streams may have begun before the data, and which may go on after it.
-
-        They are those within a `quiet` time of its edge. One alone is not: some stream has to be the first or last.
-        """
         first, last = (extreme.reduceat(self.sequences.times, self.firsts) for extreme in (np.fmin, np.fmax))
         if whole := self.events.whole:
             return first < whole.early, last > whole.late
-        opening, closing = np.fmin.reduce(first, initial=np.inf), np.fmax.reduce(last, initial=-np.inf)
-        if 2 * np.sum(first == opening) > len(first):  # each stream has a clock of its own
-            quiet = 0
-        early, late = first < opening + quiet, last > closing - quiet
-        return early & (early.sum() > 1), late & (late.sum() > 1)
+        return cut_off(first, last, quiet)
 
     def pieces(self) -> np.ndarray:
         """Where each piece starts. A piece is a whole stream, or a stretch of one that is too long to hold out."""
@@ -113,7 +106,7 @@ class Streams:
     def marks(self) -> np.ndarray:
         """A hash by which an event is known again: of its entity, its time or else its place, and the last kinds."""
         events, places = self.events, np.arange(len(self)) - self.firsts[self.owners]
-        when = places
+        when = places if self.dropped is None else places + self.dropped[self.owners]
         if events.time:
             clock = events.frame[events.time].to_physical().fill_null(0)
             when = ticks(events.with_frame(clock.to_frame()))[0][self.rows].view(np.int64)
@@ -122,6 +115,18 @@ class Streams:
             earlier = np.where(places >= back, np.roll(self.sequences.codes, back), LOST)
             marks = (marks ^ (marks >> np.uint64(29)) ^ earlier.astype(np.uint64)) * _ODD
         return marks
+
+
+def cut_off(first: np.ndarray, last: np.ndarray, quiet: float) -> tuple[np.ndarray, np.ndarray]:
+    """From their first and last times, which streams may have begun before the data, and which may go on after it.
+
+    They are those within a `quiet` time of its edge. One alone is not: some stream has to be the first or last.
+    """
+    opening, closing = np.fmin.reduce(first, initial=np.inf), np.fmax.reduce(last, initial=-np.inf)
+    if 2 * np.sum(first == opening) > len(first):  # each stream has a clock of its own
+        quiet = 0
+    early, late = first < opening + quiet, last > closing - quiet
+    return early & (early.sum() > 1), late & (late.sum() > 1)
 
 
 def hashed(values: pl.Series) -> np.ndarray:

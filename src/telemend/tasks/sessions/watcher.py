@@ -26,6 +26,8 @@ GAP = 8  # alarms up to this many events apart in a stream are one incident
 BATCH = 1_000_000
 USUAL = 0.01  # the share of entities that alarm where the budget is a rate and there are no sessions to spend it on
 
+Edges = tuple[np.ndarray, np.ndarray]  # which streams may have begun before the data, and which may go on after it
+
 
 class Models(dict[int, Model]):
     """The model without each fold, made when it is needed."""
@@ -109,10 +111,12 @@ class Watcher:
                 habits[events.time] = own
         return habits
 
-    def score(self, streams: Streams, models: Models, folds: np.ndarray, wanted: np.ndarray) -> Scored:
+    def score(
+        self, streams: Streams, models: Models, folds: np.ndarray, wanted: np.ndarray, edges: Edges | None = None
+    ) -> Scored:
         """The `wanted` positions, each by what was learned without its fold."""
         own, firsts, stops = streams.sequences, streams.firsts, streams.sequences.bounds[1:]
-        habits, (early, late) = self.habits_for(streams), streams.cut_off(self.quiet)
+        habits, (early, late) = self.habits_for(streams), edges or streams.cut_off(self.quiet)
         order, *parts = np.zeros((1 + len(habits), len(streams)), np.float32)
         ends, distances = np.zeros(len(firsts)), np.full((len(firsts), 3), np.nan)
         homes, over = np.minimum.reduceat(folds, firsts), wanted[stops - 1] & ~late & models[FOLDS].knows_sessions

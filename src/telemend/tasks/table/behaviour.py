@@ -18,6 +18,7 @@ STATES = {"state", "status", "result", "outcome", "action", "flag", "success"}
 FAILURES = r"(?i)^(S0|REJ|RSTOS0|RSTRH|SH|INT|REQ|40[13]|false)$|fail|denied|deny|reject|refus|block|invalid|error"
 REPLIES = {"resp pkts", "dpkts", "flow pkts toclient", "total bwd packets", "total backward packets", "tot bwd pkts"}
 MOST_TARGETS = 3
+TO = "to "
 FAR = float(np.log(3))
 
 
@@ -42,19 +43,40 @@ class Behaviour:
         replies = [name for name in words if " ".join(words[name]) in REPLIES and table.frame[name].dtype.is_numeric()]
         return cls(True, targets[:MOST_TARGETS], states, replies)
 
-    def columns(self, table: Table) -> pl.DataFrame:
-        """Counts over each row and the earlier ones of its host. Those that this table cannot give are left out."""
-        if not self.watched or table.by is None or (clock := seconds_of(table)) is None:
+    def deeds(self, table: Table) -> pl.DataFrame:
+        """All that counts need of each row: its `host` and `time`, a hash of each target, and whether it `failed`."""
+        if not self.watched or table.by is None or table.time is None:
             return pl.DataFrame()
-        frame, counts = table.frame, {}
-        rows = np.flatnonzero(~np.isnan(clock) & frame[table.by].is_not_null().to_numpy())
-        hosts = numbered(frame[table.by]).to_numpy()[rows].astype(np.int64)
-        order = np.lexsort((clock[rows], hosts))
-        rows, hosts = rows[order], hosts[order]
-        targets = {name: numbered(frame[name]).to_numpy()[rows] for name in self.targets if name in frame.columns}
+        frame = table.frame
+        deeds = {"host": frame[table.by].cast(pl.String), "time": frame[table.time]}
+        deeds |= {TO + name: _hashed(frame[name]) for name in self.targets if name in frame.columns}
         failed = [frame[name].cast(pl.String).str.contains(FAILURES) for name in self.states if name in frame.columns]
         failed += [frame[name].cast(pl.Float64, strict=False) == 0 for name in self.replies if name in frame.columns]
-        failures = np.r_[0, np.cumsum(np.any([own.fill_null(False).to_numpy()[rows] for own in failed], axis=0))]
+        if failed:
+            deeds["failed"] = pl.Series(np.any([own.fill_null(False).to_numpy() for own in failed], axis=0))
+        return pl.DataFrame(deeds)
+
+    def columns(self, table: Table, earlier: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Counts over each row and the earlier ones of its host. Those that this table cannot give are left out.
+
+        `earlier` has the `deeds` of rows that came before this table.
+        """
+        frame, counts = self.deeds(table), {}
+        if frame.is_empty() or table.time is None:
+            return pl.DataFrame()
+        if earlier is not None:
+            frame = pl.concat([earlier, frame], how="diagonal_relaxed").select(frame.columns)
+        if (clock := seconds_of(table.with_frame(frame["time"].alias(table.time).to_frame()))) is None:
+            if earlier is None:
+                return pl.DataFrame()
+            clock = np.full(len(frame), np.nan)
+        rows = np.flatnonzero(~np.isnan(clock) & frame["host"].is_not_null().to_numpy())
+        hosts = numbered(frame["host"].hash()).to_numpy()[rows].astype(np.int64)
+        order = np.lexsort((clock[rows], hosts))
+        rows, hosts = rows[order], hosts[order]
+        targets = {name: numbered(frame[TO + name]).to_numpy()[rows] for name in self.targets if TO + name in frame}
+        failed = "failed" in frame.columns
+        failures = np.r_[0, np.cumsum(frame["failed"].fill_null(False).to_numpy()[rows] if failed else [])]
         # One clock that runs through all the hosts in turn, with every wait cut to just over the longest window.
         longest = max(WINDOWS.values()) + 1
         waits = np.where(np.diff(hosts, prepend=-1) == 0, np.diff(clock[rows], prepend=0).clip(0, longest), longest)
@@ -67,7 +89,7 @@ class Behaviour:
                 counts[f"repeats in {span}"] = _repeats(list(targets.values()), first)
             if failed:
                 counts[f"failures in {span}"] = failures[here + 1] - failures[first]
-        places = pl.Series(dtype=pl.UInt32).clear(len(frame)).scatter(rows, here)
+        places = pl.Series(dtype=pl.UInt32).clear(len(frame)).scatter(rows, here).tail(len(table))
         return pl.DataFrame(
             {f"host: {name}": pl.Series(own, dtype=pl.Int32).gather(places) for name, own in counts.items()}
         )
@@ -93,6 +115,12 @@ def bursts(table: Table, recent: list[str]) -> np.ndarray:
         own = counts.select("host").join(fences, on="host", how="left", maintain_order="left")["fence"]
         burst |= (counts[:, index] > own).fill_null(False).to_numpy()
     return burst
+
+
+def _hashed(column: pl.Series) -> pl.Series:
+    """The same for a value whatever the type that a chunk has it in."""
+    text = column.cast(pl.String)
+    return (text.str.strip_suffix(".0") if column.dtype.is_float() else text).hash()
 
 
 def _distinct(values: np.ndarray, first: np.ndarray) -> np.ndarray:

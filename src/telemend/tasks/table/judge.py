@@ -55,13 +55,13 @@ class Judge(Learner):
         entities = conformal.judge_entities(scores, entities_of(table.take(held))[1]) if table.by else np.zeros(1)
         return cls(codec, behaviour, replace(conformal, entities=np.sort(entities)), budget.words), model
 
-    def prepared(self, table: Table) -> Table:
+    def prepared(self, table: Table, earlier: pl.DataFrame | None = None) -> Table:
         if table.label in self.codec.types:
             raise InputError(f"the model learned {table.label!r} as a feature; fit it again with that as the label")
         for role in ("by", "time") if self.behaviour.watched else ():
             if (name := self.codec.roles[role]) in table.frame.columns and name != getattr(table, role):
                 raise InputError(f"the model learned with {role}={name!r}; give that here too (--{role})")
-        wide = _widened(table, self.behaviour)
+        wide = _widened(table, self.behaviour, earlier)
         if self.behaviour.watched and wide is table:
             if len(table):
                 raise InputError(
@@ -70,8 +70,9 @@ class Judge(Learner):
             return table
         return super().prepared(wide)
 
-    def detect(self, table: Table, model: Model, budget: Budget) -> Findings:
-        wide, names = self.prepared(table), list(dict.fromkeys(self.codec.owners))
+    def detect(self, table: Table, model: Model, budget: Budget, earlier: pl.DataFrame | None = None) -> Findings:
+        """`earlier` has the deeds of the hosts before these rows."""
+        wide, names = self.prepared(table, earlier), list(dict.fromkeys(self.codec.owners))
         if budget.words != self.budget:
             _warn_if_short(budget, share_of(budget, self.conformal.per_second), len(self.conformal.scores))
         scores, blame = np.empty(len(table)), np.zeros((len(names), len(table)), np.float32)
@@ -110,8 +111,8 @@ def _warn_if_short(budget: Budget, share: float, held: int) -> None:
         )
 
 
-def _widened(table: Table, behaviour: Behaviour) -> Table:
-    if (recent := behaviour.columns(table)).is_empty():
+def _widened(table: Table, behaviour: Behaviour, earlier: pl.DataFrame | None = None) -> Table:
+    if (recent := behaviour.columns(table, earlier)).is_empty():
         return table
     wide = table.with_frame(table.frame.with_columns(recent))
     wide.types, wide.origin = table.types | dict.fromkeys(recent.columns, "count"), table.origin

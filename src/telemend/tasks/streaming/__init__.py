@@ -1,0 +1,1 @@
+"""Detection in data that comes a chunk at a time."""
