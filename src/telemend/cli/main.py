@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from telemend import __version__
-from telemend.cli import demo, evaluate, fuse, inspection, jobs, terminal, vectors
+from telemend.cli import demo, evaluate, fuse, inspection, jobs, terminal, vectors, watch
 from telemend.cli.options import expanded
 from telemend.support import progress
 from telemend.support.errors import InputError, TelemendWarning
@@ -27,6 +27,7 @@ for command in (
     jobs.synth,
     jobs.embed,
     jobs.fit,
+    watch.watch,
 ):
     app.command()(expanded(command))
 evaluations = typer.Typer(no_args_is_help=True, help="Measure how well a job goes on your own data.")

@@ -78,7 +78,7 @@ class Work:
             return [self.server + "?&"["?" in self.server] + times], options
         return files, options
 
-    def read_training(self, files: list[str], shape: str) -> Any:
+    def read_training(self, files: list[str], shape: str | None) -> Any:
         """Training data often lacks the label column that the data to judge has."""
         try:
             return self.read(files, "learning from", shape)

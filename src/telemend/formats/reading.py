@@ -23,7 +23,6 @@ from telemend.formats.paths import as_paths, find_files
 from telemend.formats.printed.tracers import TRACERS, to_trace, without_warnings
 from telemend.formats.prometheus import ranges
 from telemend.formats.prometheus import reading as prometheus
-from telemend.formats.prometheus.endpoint import is_url
 from telemend.formats.prometheus.server import Queries
 from telemend.formats.rows import Rows
 from telemend.formats.tables import to_table
@@ -90,22 +89,10 @@ def read(
         shape, time, entities, event, thread, label, types or {}, time_unit, day_first, decimal, pattern, window
     )
     request = prometheus.Request(query, start, end, step, token_file, timeout)
-    if url := _url(path, request):
+    if url := prometheus.server_url(path, request):
         server, asked = request.to(url)
         return prometheus.read_server(server, ranges.points(asked.start, asked.end, asked.step), options)
     return read_paths(as_paths(path), options)
-
-
-def _url(path: PathLike | Sequence[PathLike], request: prometheus.Request) -> str | None:
-    """No message repeats the source, since a mistyped URL may hold a password."""
-    sources = path if isinstance(path, list | tuple) else [path]
-    if not any(map(is_url, sources)):
-        if request != prometheus.Request():
-            raise InputError("a query and its range are for a server; give its URL, starting with http:// or https://")
-        return None
-    if len(sources) > 1:
-        raise InputError("a server is read on its own; give its URL alone, with as many queries as you need")
-    return str(sources[0])
 
 
 def read_paths(sources: list[Path], options: Options) -> Series | Events | Table:

@@ -1,5 +1,6 @@
 """From a server, or from files of labelled samples, to a Series."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from telemend.formats.limits import check_size
 from telemend.formats.options import Options
 from telemend.formats.otlp import metrics
 from telemend.formats.prometheus import ranges, replies
-from telemend.formats.prometheus.endpoint import Endpoint
+from telemend.formats.prometheus.endpoint import Endpoint, is_url
 from telemend.formats.prometheus.labels import ENTITY, TIME, ClashError, Placer
 from telemend.formats.prometheus.server import Queries, Server, named
 from telemend.formats.rows import FILE, LINE, Rows
@@ -39,6 +40,18 @@ class Request:
         own, queries = dict(endpoint.params), [text for key, text in endpoint.params if key == "query"]
         times = (own.get(key, getattr(self, key)) for key in ("start", "end", "step"))
         return Server(endpoint, named(queries or self.query or ())), Request(None, *times)
+
+
+def server_url(path: PathLike | Sequence[PathLike], request: Request) -> str | None:
+    """No message repeats the source, since a mistyped URL may hold a password."""
+    sources = path if isinstance(path, list | tuple) else [path]
+    if not any(map(is_url, sources)):
+        if request != Request():
+            raise InputError("a query and its range are for a server; give its URL, starting with http:// or https://")
+        return None
+    if len(sources) > 1:
+        raise InputError("a server is read on its own; give its URL alone, with as many queries as you need")
+    return str(sources[0])
 
 
 def placer_for(source: object, options: Options, strict: bool = True) -> Placer:

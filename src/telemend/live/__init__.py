@@ -1,0 +1,1 @@
+"""`telemend watch`: following a source, and telling of its incidents as they happen."""
