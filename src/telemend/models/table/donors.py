@@ -82,7 +82,7 @@ def strengths(features: np.ndarray, centred: np.ndarray, rows: np.ndarray) -> np
         for at in range(len(rows)):
             value = line[np.uint64(rows[at])] - line[rows[0]]  # an unsigned index needs no check for wrapping
             total, squares, product = total + value, squares + value * value, product + value * centred[at]
-        found[feature] = abs(product) / (np.sqrt(max(squares - total * total / len(rows), 0.0)) + 1e-9)
+        found[feature] = abs(product) / (np.sqrt(abs(squares - total * total / len(rows))) + 1e-9)
     return found
 
 
