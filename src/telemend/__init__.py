@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from telemend.tasks.filler import Filler as Filler
     from telemend.tasks.loading import load as load
     from telemend.tasks.oversampler import Oversampler as Oversampler
+    from telemend.tasks.parallel.runner import Runner as Runner
     from telemend.tasks.synthesizer import Synthesizer as Synthesizer
 
 __version__ = "0.1.0"
@@ -43,6 +44,7 @@ _HOMES = {
     "augment": "tasks.augment",
     "Oversampler": "tasks.oversampler",
     "load": "tasks.loading",
+    "Runner": "tasks.parallel.runner",
 }
 __all__ = [*_HOMES, *_PACKAGES]
 

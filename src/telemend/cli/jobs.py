@@ -9,6 +9,7 @@ import typer
 import telemend as tm
 from telemend.cli import results, terminal
 from telemend.cli.options import FILLED, OUT, Alarming, AsJson, Files, Learning, Load, Reading, Report, Train, pairs
+from telemend.cli.scale import Scale, naming
 from telemend.cli.steps import Work, blaming, settings
 from telemend.support.errors import InputError
 
@@ -25,9 +26,17 @@ def detect(
     alarming: Alarming,
     learning: Learning,
     reading: Reading,
+    scale: Scale,
 ) -> None:
     """Find incidents: when, on which host and in which columns. -o writes every row's score."""
     work = Work(reading, out, report, patience=("series",) * bool(alarming.patience))
+    if scale.applies(out, [files, train], report=report):
+        with scale.running(work, reading, out) as run:
+            begun = run.begin("detect", files, train, load, learning, alarming)
+            with naming(files):
+                summary = run.session.detect(*begun, None if as_json else top)
+        results.show_detected(summary, top, as_json)
+        return
     data, detector = work.begin("detect", files, train, load, learning, alarming)
     with blaming(data):
         found = detector.detect(data)
@@ -49,6 +58,7 @@ def fill(
     as_json: AsJson = False,
     learning: Learning,
     reading: Reading,
+    scale: Scale,
 ) -> None:
     """Fill empty cells and missing time steps, or rebuild a trace's lost events. Guesses are marked."""
     from telemend.formats import check_ending
@@ -57,6 +67,15 @@ def fill(
     work = Work(reading, out, report, counts, **only)
     if counts:
         check_ending(counts, "series")
+    if scale.applies(out, [files, train], report=report):
+        with scale.running(work, reading, out) as run:
+            begun = run.begin("fill", files, train, load, learning)
+            with naming(files):
+                summary: Any = run.session.fill(*begun, interval)
+        if counts:
+            _write(summary.counts(), counts)
+        (results.show_repair if summary.data.shape == "events" else results.show_filled)(summary, as_json)
+        return
     data, filler = work.begin("fill", files, train, load, learning)
     is_trace = isinstance(data, tm.Events)
     with blaming(data):
@@ -83,24 +102,38 @@ def synth(
     as_json: AsJson = False,
     learning: Learning,
     reading: Reading,
+    scale: Scale,
 ) -> None:
     """Make new series, sessions or rows like those in FILE."""
+    from telemend.formats.writing import WRITERS, check_ending
+    from telemend.tasks.large.sampling import chunk_size
+
+    in_parts = scale.applies(out, [files], report=report, balance=balance)
     if balance:
         if not files or n or given or load:
             raise InputError("--balance learns from FILE and sets the number of rows; leave out -n, --given and --load")
         _balance(files, out, report, as_json, learning, replace(reading, label=balance, shape=reading.shape or "table"))
         return
-    work, fixed = Work(reading, out, report), pairs(given, "--given")
-    if files:
-        data, synthesizer = work.begin("synth", files, None, load, learning)
-        made = synthesizer.sample(n or _size(data), fixed)
-        _write(made, out, tm.report.Comparison(data, made) if report else None, report)
-    elif load and n and not report:
-        synthesizer = work.load("synth", load, None, settings(learning))
-        _write(made := synthesizer.sample(n, fixed), out)
-    else:
+    if not files and not (load and n and not report):
         raise InputError("give a FILE to learn from, or --load and -n; --report needs a FILE to compare with")
-    results.show_sample(made, synthesizer.model_.name, as_json)
+    work, fixed, data, synthesizer = Work(reading, out, report), pairs(given, "--given"), None, None
+    if load and not files:
+        synthesizer = work.load("synth", load, None, settings(learning))
+    elif files and not in_parts:
+        data, synthesizer = work.begin("synth", files, None, load, learning)
+        n = n or _size(data)
+    if synthesizer and n and not in_parts:
+        needs_whole = report or scale.chunks is False or check_ending(out) not in WRITERS
+        if needs_whole or n <= chunk_size(synthesizer):
+            made = synthesizer.sample(n, fixed)
+            _write(made, out, tm.report.Comparison(data, made) if report else None, report)
+            results.show_sample(made, synthesizer.model_.name, as_json)
+            return
+    with scale.running(work, reading, out) as run:
+        if synthesizer is None:
+            synthesizer, data = run.begin("synth", files or [], None, load, learning)
+        summary = run.session.sample(synthesizer, n or run.session.size(data), fixed)
+    results.show_sampled(summary, as_json)
 
 
 def _size(data: Any) -> int:
@@ -163,12 +196,17 @@ def fit(
     alarming: Alarming,
     learning: Learning,
     reading: Reading,
+    scale: Scale,
 ) -> None:
     """Learn a model and save it, for --load."""
     if job != "detect" and settings(alarming):
         raise InputError("--false-alarms and --patience are for `fit detect`")
     work = Work(reading, None, out)
-    _, task = work.begin(job, files, None, None, learning, alarming)
+    if scale.applies(None, [files]):
+        with scale.running(work, reading, None) as run:
+            task, _ = run.begin(job, files, None, None, learning, alarming)
+    else:
+        _, task = work.begin(job, files, None, None, learning, alarming)
     task.save(out)
     if as_json:
         terminal.show_json({"job": job, "model": task.model_.name, "file": str(out)})

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from telemend.data.shape import Shape
     from telemend.tasks.detection import Detection
     from telemend.tasks.filling import Filling
+    from telemend.tasks.large.summaries import Detected, Filled, Repaired, Sampled
     from telemend.tasks.repair.result import Repair
     from telemend.tasks.sessions.result import Surprises
     from telemend.tasks.table.alarms import Alarms
@@ -16,21 +17,26 @@ if TYPE_CHECKING:
 
 
 def show_detection(found: "Detection | Alarms | Surprises", top: int, as_json: bool = False) -> None:
+    from telemend.tasks.large.summaries import Detected
+
+    show_detected(Detected.of(found, None if as_json else top), top, as_json)
+
+
+def show_detected(found: "Detected", top: int, as_json: bool) -> None:
     from telemend.report import words
 
-    rows, alarmed = len(found.scores), int(found.alarms.sum())
-    is_events = found.data.shape == "events"
-    odd = found.per_entity.filter("alarm").sort("score", descending=True) if is_events and found.data.by else None
+    rows, alarmed, is_events = found.rows, found.alarms, found.data.shape == "events"
+    odd = None if found.odd is None else found.odd.sort("score", descending=True, maintain_order=True)
     if as_json:
         summary = {"model": found.model, "false_alarms": found.false_alarms, "rows": rows, "alarms": alarmed}
         if odd is not None:
-            summary |= {"entities": len(found.per_entity), "entities_alarmed": odd.drop("alarm").to_dicts()}
+            summary |= {"entities": found.entities, "entities_alarmed": odd.drop("alarm").to_dicts()}
         terminal.show_json(summary | {"incidents": found.incidents.to_dicts()})
         return
     total, count = found.incident_count, words.counted(found.incident_count, "incident")
     share = f"{alarmed:,} of {rows:,} {'events' if is_events else 'rows'}"
     if odd is not None:
-        share += f" and {len(odd):,} of {len(found.per_entity):,} entities"
+        share += f" and {len(odd):,} of {found.entities:,} entities"
     terminal.show(f"{count}; {share} alarmed, on a false-alarm budget of {found.false_alarms}")
     if not total:
         return
@@ -59,7 +65,7 @@ def show_detection(found: "Detection | Alarms | Surprises", top: int, as_json: b
             **({"source": incident["source"]} if found.data.origin else {}),
         }
 
-    lines = [line(incident) for incident in found.worst(top).to_dicts()]
+    lines = [line(incident) for incident in found.incidents.head(top).to_dicts()]
     terminal.show_table(list(lines[0]), [list(own.values()) for own in lines])
     if total > top:
         terminal.show(f"and {total - top:,} more; see --top, --json or --report")
@@ -80,12 +86,17 @@ def moment(value: Any, data: "Shape") -> str:
 
 
 def show_filling(filled: "Filling | Imputation", as_json: bool = False) -> None:
+    from telemend.tasks.large.summaries import Filled
+
+    show_filled(Filled.of(filled), as_json)
+
+
+def show_filled(filled: "Filled", as_json: bool) -> None:
     from telemend.report import words
 
-    counts = {name: count for name, count in filled.generated.sum().row(0, named=True).items() if count}
-    added = len(filled.frame) - len(filled.data)
+    counts, added = filled.cells, filled.added
     if as_json:
-        terminal.show_json({"model": filled.model, "rows": len(filled.frame), "rows_added": added, "filled": counts})
+        terminal.show_json({"model": filled.model, "rows": filled.rows, "rows_added": added, "filled": counts})
     else:
         rows = f"; added {added:,} missing rows" * (filled.data.shape == "series")
         terminal.show(
@@ -107,7 +118,7 @@ def show_losses(losses: list[dict[str, Any]], data: "Shape") -> None:
     terminal.show_table(list(line(losses[0])), [list(line(loss).values()) for loss in losses])
 
 
-def show_repair(repair: "Repair", as_json: bool = False, top: int = 10) -> None:
+def show_repair(repair: "Repair | Repaired", as_json: bool = False, top: int = 10) -> None:
     import polars as pl
 
     from telemend.report import words
@@ -139,14 +150,20 @@ def show_repair(repair: "Repair", as_json: bool = False, top: int = 10) -> None:
 
 
 def show_sample(made: "Shape", model: str, as_json: bool = False) -> None:
+    from telemend.tasks.large.summaries import Sampled
+
+    show_sampled(Sampled.of(made, model), as_json)
+
+
+def show_sampled(made: "Sampled", as_json: bool) -> None:
     from telemend.report import words
 
-    summary, what = {"model": model, "rows": len(made)}, f"{len(made):,} synthetic rows"
-    if made.shape == "events":
-        what = words.counted(len(made), "synthetic event")
-        if made.by:
-            summary["sequences"] = count = made.frame[made.by].n_unique()
-            what = f"{words.counted(count, 'synthetic sequence')} with {words.counted(len(made), 'event')}"
+    summary, what = {"model": made.model, "rows": made.rows}, f"{made.rows:,} synthetic rows"
+    if made.data.shape == "events":
+        what = words.counted(made.rows, "synthetic event")
+        if made.sequences is not None:
+            summary["sequences"] = made.sequences
+            what = f"{words.counted(made.sequences, 'synthetic sequence')} with {words.counted(made.rows, 'event')}"
     if as_json:
         terminal.show_json(summary)
     else:

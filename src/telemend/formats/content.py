@@ -33,7 +33,7 @@ def read_bytes(path: Path) -> tuple[bytes, str]:
         if data.startswith(b"PK"):
             data, name = _unzip(path, data) or (data, name)
         elif unpack := next((how for magic, how in UNPACKERS.items() if re.match(magic, data)), None):
-            data = _gather(path, unpack(data))
+            data = _gather(path, unpack(io.BytesIO(data)))
     except DAMAGE as error:
         raise InputError(f"{path}: the archive is cut short, damaged or locked; copy or export it again") from error
     return data, name.suffix.lower()
@@ -73,15 +73,14 @@ def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
         yield from iter(lambda: stream.read(2**22), b"")
 
 
-def _with(opener: Callable[..., Any]) -> Callable[[bytes], Iterator[bytes]]:
-    return lambda data: _pieces(opener(io.BytesIO(data)))
+def _with(opener: Callable[..., Any]) -> Callable[[IO[bytes]], Iterator[bytes]]:
+    return lambda file: _pieces(opener(file))
 
 
-def _unzstd(data: bytes) -> Iterator[bytes]:
+def _unzstd(file: IO[bytes]) -> Iterator[bytes]:
     """zstandard's stream reader takes a truncated file for a whole one, so the frames are followed here."""
     frame = zstandard.ZstdDecompressor().decompressobj()
-    for start in range(0, len(data), 4096):
-        piece = data[start : start + 4096]
+    while piece := file.read(4096):
         while piece:
             if frame.eof:
                 frame = zstandard.ZstdDecompressor().decompressobj()

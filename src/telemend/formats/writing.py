@@ -1,9 +1,11 @@
 """From results to files."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import polars as pl
 import polars.selectors as cs
@@ -18,12 +20,14 @@ from telemend.formats import ctf
 from telemend.formats.formulas import guard
 from telemend.formats.nesting import as_json
 from telemend.formats.npz import NPZ, write_counts
-from telemend.formats.parquet import write_events, write_shape
+from telemend.formats.parquet import KEY, write_events, write_shape
 from telemend.formats.perfetto import write_perfetto
+from telemend.formats.spool import regrouped
 from telemend.support.errors import InputError, listing, warn
 from telemend.support.files import PathLike, atomic
 
 BATCH_CELLS = 50_000_000  # the empty cells of a trace take no memory until they are text
+CHUNK_CELLS = 500_000
 _TEXT = cs.string(include_categorical=True) | cs.enum()
 
 
@@ -43,7 +47,7 @@ def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
     return frame
 
 
-def _write_delimited(frame: pl.DataFrame, path: Path, separator: str) -> None:
+def _write_delimited(frame: pl.DataFrame, path: Path, separator: str, append: bool = False) -> None:
     texts = [text.unique().cast(pl.String) for text in frame.select(_TEXT)]
     has_lists = any(dtype.is_nested() for dtype in frame.dtypes)
     # A spreadsheet in another locale splits at other separators, which would bare the middle of an unquoted cell.
@@ -52,13 +56,14 @@ def _write_delimited(frame: pl.DataFrame, path: Path, separator: str) -> None:
     has_void = frame.width and not texts and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
     quoting: Literal["non_numeric", "necessary"] = "non_numeric" if splits or has_lists else "necessary"
     null, step = "NaN" if has_void else "", max(BATCH_CELLS // max(frame.width, 1), 1)
-    with path.open("wb") as file:
+    with path.open("ab" if append else "wb") as file:
         for start in range(0, max(len(frame), 1), step):
             cells = _as_cells(frame.slice(start, step))
-            cells.write_csv(file, include_header=not start, separator=separator, quote_style=quoting, null_value=null)
+            header = not (start or append)
+            cells.write_csv(file, include_header=header, separator=separator, quote_style=quoting, null_value=null)
 
 
-def _write_json_lines(frame: pl.DataFrame, path: Path) -> None:
+def _write_json_lines(frame: pl.DataFrame, path: Path | IO[bytes]) -> None:
     """JSON has no infinity, and Polars would write null. As a string it is kept."""
     endless = [column for column in frame.select(cs.float()) if column.is_infinite().any()]
     _times_as_text(frame.with_columns(column.cast(pl.String) for column in endless)).write_ndjson(path)
@@ -73,11 +78,14 @@ WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
 }
 
 
-def _write_table(events: Events, path: Path, ending: str) -> None:
-    frame = events.frame
+def _events_as_text(frame: pl.DataFrame, ending: str) -> pl.DataFrame:
     if ending in (".csv", ".tsv") and frame.width == 1:  # a lost event would be an empty line
         frame = frame.cast(pl.String).fill_null("NaN")
-    WRITERS[ending](frame.with_columns(cs.binary().bin.encode("hex")), path)
+    return frame.with_columns(cs.binary().bin.encode("hex"))
+
+
+def _write_table(events: Events, path: Path, ending: str) -> None:
+    WRITERS[ending](_events_as_text(events.frame, ending), path)
     if unknown := events.reported["count"].null_count():
         warn(f"a {ending} file has no place for the {unknown:,} loss(es) of unknown size; write .parquet to keep them")
 
@@ -112,20 +120,70 @@ def write(data: Any, path: PathLike) -> None:
     """
     if isinstance(data, Counts):
         if Path(path).suffix.lower() != NPZ:
-            return write(data.table(), path)
+            write(data.table(), path)
+            return
         with atomic(path) as scratch:
-            return write_counts(data, scratch)
+            write_counts(data, scratch)
+            return
     events = _events_in(data)
     ending = check_ending(path, "series" if events is None else "events")
     _protect(path, data, getattr(data, "data", None))
-    try:
+    with _explained(path):
         if events is not None and ending == CTF:
-            return ctf.write_trace(events, Path(path).expanduser())
+            ctf.write_trace(events, Path(path).expanduser())
+            return
         with atomic(path) as scratch:
             if events is None:
                 _write_rows(data, scratch, ending)
             else:
                 TRACE_WRITERS[ending](events, scratch)
+
+
+def write_chunks(chunks: Iterable[pl.DataFrame], path: PathLike, like: Shape | None = None, rows: int = 0) -> None:
+    """Write frames with the same columns as one table, holding few of them at a time. It appears whole or not at all.
+
+    If together they are the `rows` of a shape `like` this one, a Parquet file keeps its roles.
+    """
+    ending, frames = check_ending(path, "series"), regrouped(chunks, CHUNK_CELLS)
+    with _explained(path), atomic(path) as scratch:
+        if ending == ".parquet":
+            _sink_parquet(frames, scratch, like, rows)
+            return
+        for index, frame in enumerate(frames):
+            frame = _events_as_text(frame, ending) if isinstance(like, Events) else frame
+            if ending in (".csv", ".tsv"):
+                _write_delimited(frame, scratch, "," if ending == ".csv" else "\t", append=bool(index))
+            else:
+                with scratch.open("ab") as file:
+                    _write_json_lines(frame, file)
+
+
+def _sink_parquet(frames: Iterator[pl.DataFrame], path: Path, like: Shape | None, rows: int) -> None:
+    from polars.io.plugins import register_io_source
+
+    first, ours, failures = next(frames), {}, []
+    if like is not None:
+        empty = like.with_frame(first.clear())
+        write_events(empty, path) if isinstance(empty, Events) else write_shape(empty, empty.frame, path)
+        ours = {key: text for key, text in pl.read_parquet_metadata(path).items() if key.startswith("telemend.")}
+        ours |= {KEY: json.dumps(json.loads(ours[KEY]) | {"rows": rows})} if KEY in ours else {}
+
+    def source(*_: Any) -> Iterator[pl.DataFrame]:
+        try:
+            yield first
+            yield from frames
+        except Exception as error:  # Polars would raise it as one of its own
+            failures.append(error)
+
+    register_io_source(source, schema=first.schema).sink_parquet(path, row_group_size=len(first), metadata=ours)
+    if failures:
+        raise failures[0]
+
+
+@contextmanager
+def _explained(path: PathLike) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error}); choose another place") from error
     except pl.exceptions.PolarsError as error:

@@ -1,7 +1,7 @@
 """Which arguments of events name someone or something, and the made-up values that take their place."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -43,6 +43,7 @@ class Disguise:
         families: The family of each column in `numbers`.
         scopes: Whether a family's values belong to one "row", one "stream" or "all".
         ranges: For a family of integers, the start and size of a range that holds no real value.
+        turns: For a family whose values chunks may not share, this chunk's number and how many there are.
     """
 
     plain: pl.DataFrame
@@ -50,6 +51,7 @@ class Disguise:
     families: dict[str, str]
     scopes: dict[str, str]
     ranges: dict[str, list[int]]
+    turns: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, events: Events, frame: pl.DataFrame, streams: np.ndarray, rng: np.random.Generator) -> Self:
@@ -87,6 +89,8 @@ class Disguise:
 
     def restored(self, plain: pl.Series, numbers: pl.Series | None) -> pl.Series:
         """A column, with a surrogate for each of these numbers."""
+        if numbers is not None and (turn := self.turns.get(self.families[plain.name])):
+            numbers = numbers.cast(pl.Int64) * turn[1] + turn[0]
         if numbers is not None and (family := self.families[plain.name]) in self.ranges:
             start, size = self.ranges[family]
             if size:

@@ -1,0 +1,84 @@
+"""Rows that wait on disk in small blocks, and the merging of sorted runs of them in bounded memory."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+BLOCK_CELLS, MOST_RUNS = 100_000, 16
+
+Spool = list[Path]
+
+
+def fresh(folder: Path, ending: str = "") -> Path:
+    """A name of its own for every attempt: a task may run twice when its worker is lost."""
+    return folder / f"{secrets.token_hex(10)}{ending}"
+
+
+def rows_for(cells: int, width: int) -> int:
+    """Narrow rows cost more than their cells."""
+    return max(cells // max(width, 8), 1)
+
+
+def regrouped(frames: Iterable[pl.DataFrame], cells: int) -> Iterator[pl.DataFrame]:
+    """The same rows in frames of this size."""
+    held, count = [], 0
+    for frame in frames:
+        size = rows_for(cells, frame.width)
+        held.append(frame)
+        if (count := count + len(frame)) >= size:
+            whole, rest = pl.concat(held, how="diagonal_relaxed"), count % size
+            yield from whole[: count - rest].iter_slices(size)
+            held, count = [whole[count - rest :]], rest
+    if count:
+        yield pl.concat(held, how="diagonal_relaxed")
+
+
+def spooled(frames: Iterable[pl.DataFrame], folder: Path) -> Spool:
+    paths = []
+    for block in regrouped(frames, BLOCK_CELLS):
+        paths.append(fresh(folder, ".arrow"))
+        block.write_ipc(paths[-1], compression="lz4")
+    return paths
+
+
+def drained(spool: Spool) -> Iterator[pl.DataFrame]:
+    """Each block, which is then removed from the disk."""
+    for path in spool:
+        yield pl.read_ipc(path.read_bytes())
+        path.unlink()
+
+
+def merged(runs: Sequence[Spool], keys: list[str], folder: Path) -> Iterator[pl.DataFrame]:
+    """The rows of runs that are each sorted by these `keys`, as one sorted run. Keys have no nulls and no ties."""
+    while len(runs) > MOST_RUNS:
+        tops = range(0, len(runs), MOST_RUNS)
+        runs = [spooled(merged(runs[top : top + MOST_RUNS], keys, folder), folder) for top in tops]
+    heads = {blocks: next(blocks) for blocks in map(drained, filter(None, runs))}
+    while heads:
+        # No row that is still on disk comes before the least of the last rows in memory.
+        lasts = pl.concat((head.select(keys)[-1] for head in heads.values()), how="vertical_relaxed")
+        due, taken = _up_to(lasts.sort(keys)[0].get_columns()), []
+        for blocks, head in list(heads.items()):
+            count = head.select(due.sum()).item()
+            taken.append(head[:count])
+            if (rest := head[count:] if count < len(head) else next(blocks, None)) is None:
+                del heads[blocks]
+            else:
+                heads[blocks] = rest
+        yield pl.concat(taken, how="diagonal_relaxed").sort(keys)
+
+
+def sorted_on_disk(frames: Iterable[pl.DataFrame], keys: list[str], folder: Path) -> Iterator[pl.DataFrame]:
+    runs = [spooled([frame.sort(keys)], folder) for frame in regrouped(frames, 8 * BLOCK_CELLS)]
+    return merged(runs, keys, folder)
+
+
+def _up_to(bounds: list[pl.Series]) -> pl.Expr:
+    due: Any = True
+    for bound in reversed(bounds):
+        key, limit = pl.col(bound.name), pl.lit(bound).first()
+        due = (key < limit) | ((key == limit) & due)
+    return due

@@ -1,0 +1,1 @@
+"""The parts of a job, each of which fits in memory."""

@@ -1,0 +1,1 @@
+"""Running a job in parts, on local processes or a Dask cluster."""
