@@ -39,9 +39,11 @@ def metrics(hosts, steps, seed):
 
 @pytest.fixture(scope="session")
 def pairs():
-    """For each shape, data to learn from and later data. The later fleet has new hosts."""
+    """For each shape, data to learn from and later data. The later fleet has new hosts, and one that is away."""
+    fleet = metrics(6, 1000, 1)
+    leaves = (pl.col("host") == "web-2") & (pl.col("time").dt.hour().is_between(5, 9))
     return {
-        "series": (metrics(4, 800, 0), metrics(6, 1000, 1)),
+        "series": (metrics(4, 800, 0), fleet.with_frame(fleet.frame.filter(~leaves))),
         "table": office(3000),
         "events": (order_logs(300), order_logs(700, faults=10, seed=1)),
     }

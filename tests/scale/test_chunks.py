@@ -142,7 +142,7 @@ def test_a_model_learns_from_a_bounded_part_of_every_host(pairs, tmp_path, monke
     monkeypatch.setattr(training, "MOST_CELLS", 8 * 1800)
     pairs["series"][1].frame.sort("host", "time").write_parquet(path := tmp_path / "a.parquet")
     detector = tm.Runner(chunks=True, say=(said := []).append).fit(tm.Detector(), path)
-    assert said == ["learning from the first 300 rows of each of 6 entities, 1,800 of 6,000 in all"]
+    assert said == ["learning from the first 300 rows of each of 6 entities, 1,800 of 5,700 in all"]
     assert len(detector.codec_.homes) == 6
 
 

@@ -13,6 +13,7 @@ from telemend.data.carry import Carry
 from telemend.data.columns import MOST_LEVELS, NUMERIC
 from telemend.data.scales import Scale, Scales, measure
 from telemend.data.series import Series
+from telemend.data.shape import Whole
 from telemend.data.timeline import Cadence, Stream, streams, ticks
 from telemend.data.track import Track
 from telemend.support.errors import InputError, listing, warn
@@ -123,8 +124,9 @@ class Codec:
         self.check_cadences([stream.cadence for stream in found])
         times = ticks(series)[0]
         firsts = np.sort([times[stream.rows[0]] for stream in found])
+        whole = series.whole or Whole(len(found), firsts[1] if len(found) > 1 else np.inf)
         for stream in found:
-            alone = len(found) == 1 or bool(warm_up and firsts[1] > times[stream.rows[:warm_up][-1]])
+            alone = whole.entities == 1 or bool(warm_up and whole.second > times[stream.rows[:warm_up][-1]])
             home, samples = self.home_of(stream.key, series.by, alone), None
             if home is None:
                 home, samples = self.sized_up(self.channels(series, stream), stream.clock, warm_up)

@@ -18,10 +18,14 @@ from telemend.support.errors import InputError, unknown
 class Whole:
     """What some entities must know of the data that they are part of, to be judged as they would be in it.
 
-    A stream that starts before `early` or ends after `late` is cut off. Both count from the part's first time.
+    `second` is the tick at which the second of all entities begins, and `spells` are those of the whole fleet. A stream
+    that starts before `early` or ends after `late` is cut off; both count from `zero`, the part's first second.
     """
 
     entities: int
+    second: float = np.inf
+    spells: np.ndarray | None = None
+    zero: float = 0
     early: float = -np.inf
     late: float = np.inf
 

@@ -10,7 +10,7 @@ from telemend.data.events import Events
 from telemend.data.frames import beside
 from telemend.data.fusion.columns import ENTITY, TIME, fused_columns
 from telemend.data.series import Series
-from telemend.data.shape import Shape
+from telemend.data.shape import Shape, Whole
 from telemend.data.table import Table
 from telemend.data.timeline import ticks
 from telemend.data.track import Track
@@ -189,13 +189,14 @@ class Detector(Task):
 
     def _fleet_sizes(self, series: Series, encoded: list[Encoded]) -> np.ndarray:
         """How many entities share the budget at each row's time."""
-        if Budget.parse(self.false_alarms).share or len(encoded) < 2:
+        whole = series.whole or Whole(len(encoded))
+        if Budget.parse(self.false_alarms).share or whole.entities < 2:
             return np.ones(len(series), int)
         (exact, per_second), owners = ticks(series), np.empty(len(series))
         for number, part in enumerate(encoded):
             owners[part.stream.rows] = number
         times = exact / (per_second or 1) / self.codec_.cadence.step
-        return Fleet().with_rows(owners, times).sizes(times)
+        return (Fleet().with_rows(owners, times) if whole.spells is None else Fleet(whole.spells)).sizes(times)
 
     def _patience(self, day: float | None, history: int) -> int:
         """`day` is the number of steps in one, where times are real."""

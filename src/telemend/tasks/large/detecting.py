@@ -1,7 +1,7 @@
 """Detection in parts. Each gets the ordinary `detect`, unless it is too long for memory and goes through a stream."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,9 @@ from telemend.data.shape import Whole
 from telemend.data.times import parse_times
 from telemend.formats.spool import Spool, drained, fresh, merged, regrouped, rows_for, sorted_on_disk, spooled
 from telemend.formats.writing import write_chunks
+from telemend.support.errors import InputError, warn
 from telemend.support.files import PathLike
+from telemend.tasks.budget import Budget
 from telemend.tasks.detector import Detector
 from telemend.tasks.large import census
 from telemend.tasks.large.errand import MOST_CELLS, Errand
@@ -26,12 +28,12 @@ EDGES = {"start": "first_row", "end": "last_row", "peak": "peak_row"}
 
 @dataclass(frozen=True)
 class Wish:
-    """The `top` incidents, or all; whether rows are to be kept; and what is known of the input."""
+    """The `top` incidents, or all; whether rows are to be kept; whether long parts are streamed; whether times rise."""
 
     errand: Errand
     top: int | None
     keeps_rows: bool
-    is_large: bool
+    streams: bool
     is_in_order: bool
 
 
@@ -54,8 +56,11 @@ def detect(
     wholes = [Whole(1)] * len(parts)
     if like.by and like.shape != "table":
         quiet = detector.watcher_.quiet if detector.shape_ == "events" else 0
-        wholes = census.wholes(list(workers.map(census.count, parts, "Counting")), like, quiet)
-    wish = Wish(errand, top, out is not None, data.is_large, not like.time or data.direction == 1)
+        is_shared = like.shape == "series" and like.time and Budget.parse(detector.false_alarms).per_second
+        counting = partial(census.count, step=detector.codec_.cadence.step if is_shared else None)
+        wholes = census.wholes(list(workers.map(counting, parts, "Counting")), like, quiet)
+    streams = data.is_large and any(map(_is_long, parts)) and _can_stream(detector)
+    wish = Wish(errand, top, out is not None, streams, not like.time or data.direction == 1)
     runs, alarms, count, incidents, odd = [], 0, 0, [], []
     for found in workers.map(partial(_detect, wish), list(zip(parts, wholes, strict=True)), "Detecting"):
         runs += found.runs
@@ -71,6 +76,19 @@ def detect(
     return Detected(like, name, found.false_alarms, len(data), alarms, count, ranked, entities, alarmed)
 
 
+def _is_long(part: Part) -> bool:
+    return len(part) > rows_for(MOST_CELLS, len(part.schema))
+
+
+def _can_stream(detector: Detector) -> bool:
+    try:
+        detector.stream()
+    except InputError:
+        warn(f"the model {detector.model_.name} needs each entity whole in memory; the default model does not")
+        return False
+    return True
+
+
 def _ranked(incidents: list[pl.DataFrame], shape: str, top: int | None) -> pl.DataFrame:
     """Ties fall as they do in one process."""
     entity = pl.col("entity").cast(pl.String) if shape == "series" else pl.col("entity")
@@ -80,11 +98,11 @@ def _ranked(incidents: list[pl.DataFrame], shape: str, top: int | None) -> pl.Da
 
 def _detect(wish: Wish, work: tuple[Part, Whole]) -> Found:
     part, whole = work
-    if wish.is_large and len(part) > rows_for(MOST_CELLS, len(part.schema)):
+    if wish.streams and _is_long(part):
         return _streamed(wish, part, whole)
     frame = part.frame()
     data, rows = part.form.shaped(frame), frame[ROW].to_numpy()
-    data.whole = whole
+    data.whole = whole if data.time else replace(whole, second=float(np.searchsorted(rows, whole.second)) - 0.5)
     found = wish.errand.task.detect(data)
     incidents = found.incidents if wish.top is None else found.worst(wish.top)
     incidents = incidents.with_columns(pl.Series(TIE, _weights(found, incidents), pl.Float64))
@@ -116,7 +134,7 @@ def _renumbered(incidents: pl.DataFrame, rows: np.ndarray, timed: bool) -> pl.Da
 def _streamed(wish: Wish, part: Part, whole: Whole) -> Found:
     """The stream numbers rows as they come, so their numbers in the input, and their times, wait in files."""
     detector, folder, time = wish.errand.task, wish.errand.folder, part.form.time
-    stream = detector.stream(in_order=False, entities=whole.entities)
+    stream = detector.stream(in_order=False)
     numbers, moments, clock = fresh(folder), fresh(folder), np.dtype(np.int64)
     model = detector.detect(part.form.shaped(next(part.frames()).head(1)))  # for the form of the results
     found = Found([], 0, 0, model.incidents.clear(), model.per_entity.clear(), model.false_alarms)
@@ -133,7 +151,9 @@ def _streamed(wish: Wish, part: Part, whole: Whole) -> Found:
                 one.write(frame[ROW].to_numpy().tobytes())
                 other.write(times.tobytes())
             clock = times.dtype
-            yield stream.push(part.form.shaped(frame))
+            chunk = part.form.shaped(frame)
+            chunk.whole = whole
+            yield stream.push(chunk)
         yield stream.finish()
 
     for step in steps():

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from telemend.data.frames import beside
-from telemend.data.shape import Shape
+from telemend.data.shape import Shape, Whole
 from telemend.data.timeline import ticks
 from telemend.tasks.budget import Budget
 from telemend.tasks.streaming.ledger import Ledger
@@ -52,6 +52,8 @@ class Clock:
 
 class Engine:
     """Scores one shape. It may be given the `saved` state of another detector's engine, and goes on from there."""
+
+    whole: Whole | None = None  # where the stream has only some entities of the data
 
     def __init__(self, detector: "Detector", settings: Settings, ledger: Ledger, saved: State) -> None:
         self.detector, self.settings, self.ledger = detector, settings, ledger

@@ -180,6 +180,11 @@ class EventsEngine(Engine):
         spans = pl.concat([self.live.select("first", "last"), self.early])
         early, late = (own[: len(ended)][ended] for own in cut_off(*spans.to_numpy().T, self.watcher.quiet))
         gone, self.live = self.live.filter(ended), self.live.filter(~ended)
+        if whole := self.whole:
+            early, late = (
+                gone["first"].to_numpy() - whole.zero < whole.early,
+                gone["last"].to_numpy() - whole.zero > whole.late,
+            )
         self.early = pl.concat([self.early, gone.select("first", "last")]).sort("first").head(WITNESSES)
         chosen, edges = self._among(gone["key"]), gone.select("key", early=early, late=late & closing)
         notes = self.notes.filter(chosen)

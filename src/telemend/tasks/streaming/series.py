@@ -104,6 +104,7 @@ class SeriesEngine(Engine):
         hosts, codec, lag, cadences = self.hosts, self.codec, self.model.lookahead, []
         bounds, times = self.backlog.bounds(len(hosts)), self.backlog["tick" if like.time else "row"]
         second = np.partition(times[bounds[:-1]], 1)[1] if len(hosts) > 1 else np.inf
+        second = self.whole.second if self.whole else second
         for host in np.flatnonzero(~hosts["admitted"] & (ending | (hosts["rows"] >= lag))).tolist():
             rows = slice(bounds[host], min(bounds[host] + lag, bounds[host + 1]))
             own = self.backlog["tick"][rows]
@@ -153,7 +154,8 @@ class SeriesEngine(Engine):
             found["cells"].sum(axis=1),
             self.backlog.series(like, index),
         )
-        sizes = self.settings.entities or self.fleet.sizes(self._in_steps(index, per_second))
+        fleet = Fleet(self.whole.spells) if self.whole and self.whole.spells is not None else self.fleet
+        sizes = self.settings.entities or fleet.sizes(self._in_steps(index, per_second))
         shares = self.detector._share(per_second and 86400 / hosts["step"][owners], sizes)
         logs, shares = (
             logarithm(np.where(np.isnan(found["values"]).all(axis=1), np.nan, scores)),

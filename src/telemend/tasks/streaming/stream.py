@@ -6,11 +6,12 @@ import polars as pl
 
 from telemend.data.events import Events
 from telemend.data.frames import to_frame
+from telemend.data.origin import Origin
 from telemend.data.series import Series
 from telemend.data.shape import Shape
 from telemend.data.table import Table
 from telemend.support.errors import InputError
-from telemend.tasks.streaming.engine import Engine, Settings, State, Verdicts
+from telemend.tasks.streaming.engine import Engine, Settings, State, Verdicts, places_of
 from telemend.tasks.streaming.events import EventsEngine
 from telemend.tasks.streaming.ledger import Ledger, Record, shown
 from telemend.tasks.streaming.series import SeriesEngine
@@ -64,6 +65,7 @@ class Stream:
         self.late: int = state.get("late", 0)
         self._roles: dict[str, Any] = state.get("roles", {})
         self._blank: pl.DataFrame | None = state.get("blank")
+        self._sourced: bool = state.get("sourced", False)
         self._finished: bool = state.get("finished", False)
         self._engine = SHAPES[detector.shape_][1](detector, settings, self._ledger, state.get("engine", {}))
 
@@ -74,9 +76,10 @@ class Stream:
         chunk = self.detector._as_fitted(self._shaped(chunk))
         roles = {role: getattr(chunk, role) for role in (*chunk.roles, "time_unit")}
         self._check(chunk, roles)
+        self._engine.whole = chunk.whole
         verdicts = self._engine.push(chunk, self.rows)
         if len(chunk) or not self.rows:
-            self._roles, self._blank = roles, chunk.frame.clear()
+            self._roles, self._blank, self._sourced = roles, chunk.frame.clear(), chunk.origin is not None
         self.rows += len(chunk)
         return self._step(verdicts)
 
@@ -85,7 +88,9 @@ class Stream:
         done, self._finished = self._finished, True
         if done or self._blank is None:
             return self._step(Verdicts(pl.DataFrame(schema={"row": pl.Int64})))
-        verdicts = self._engine.finish(self._shaped(self._blank))
+        blank = self.detector._as_fitted(self._shaped(self._blank))
+        blank.origin = Origin("", (), places_of(blank)) if self._sourced else None
+        verdicts = self._engine.finish(blank)
         self._ledger.close_where(lambda _: True)
         return self._step(verdicts)
 
@@ -96,7 +101,13 @@ class Stream:
 
     def state(self) -> State:
         """All that `Detector.stream` needs to go on from here, as dicts, arrays and frames. Pushes leave it alone."""
-        own = {"rows": self.rows, "late": self.late, "roles": self._roles, "blank": self._blank}
+        own = {
+            "rows": self.rows,
+            "late": self.late,
+            "roles": self._roles,
+            "blank": self._blank,
+            "sourced": self._sourced,
+        }
         own |= {"finished": self._finished, "open": self._ledger.state(), "engine": self._engine.state()}
         return {"version": VERSION, "shape": self.detector.shape_} | own
 
