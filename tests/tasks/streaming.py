@@ -6,10 +6,20 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import Phase, settings
 from polars.testing import assert_frame_equal
 
 from telemend.tasks import model_file
 from telemend.tasks.streaming.ledger import plain
+
+
+def examples(count):
+    return settings(derandomize=True, deadline=None, max_examples=count, database=None, phases=[Phase.generate])
+
+
+def size_of(stream, folder):
+    model_file.write(folder / "state", stream.state())
+    return (folder / "state").stat().st_size
 
 
 def chunks(data, cuts):
@@ -47,7 +57,10 @@ def assert_close(ours, theirs):
         for pair in zip(ours, theirs, strict=True):
             assert_close(*pair)
     else:
-        assert ours == (pytest.approx(theirs, rel=1e-4, abs=1e-6) if isinstance(theirs, float) else theirs)
+        assert ours == (pytest.approx(theirs, rel=1e-4, abs=1e-6) if isinstance(theirs, float) else theirs), (
+            ours,
+            theirs,
+        )
 
 
 def assert_as_batch(steps, found):
@@ -61,4 +74,7 @@ def assert_as_batch(steps, found):
     def ordered(incidents):
         return sorted(incidents, key=lambda own: (own["first_row"], own.get("whole")))
 
-    assert_close(ordered(closed), ordered(plain(found.incidents.drop("rank").to_dicts())))
+    incidents = plain(found.incidents.drop("rank").to_dicts())
+    for line in (line for own in incidents if own.get("whole") for line in own["lines"]):
+        del line["text"]  # by a session's end, a stream has only its lines' templates
+    assert_close(ordered(closed), ordered(incidents))

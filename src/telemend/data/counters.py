@@ -24,7 +24,7 @@ def is_counter(columns: list[np.ndarray]) -> bool:
 
 
 def pace(column: np.ndarray, warm_up: int | None = None) -> float:
-    """The usual steps between readings, in the first `warm_up`. A counter may be read less often than its neighbours."""
+    """The usual steps between readings, in the first `warm_up`. It may be read less often than its neighbours."""
     seen = np.flatnonzero(~np.isnan(column[np.isnan(column).argmin() :][:warm_up]))
     return float(np.median(np.diff(seen))) if len(seen) > 1 else np.inf
 

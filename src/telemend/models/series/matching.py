@@ -1,5 +1,6 @@
 """Each window against those of training and of its entity's own past."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ def match(
         carry["ages"] = np.zeros((2, len(done)), np.int64)
     nearest, age, (running, learned) = np.empty_like(windows), np.empty(times.shape, np.int64), carry["ages"]
     cuts = [0, *range(BATCH - int(done[0]) % BATCH, len(windows), BATCH), len(windows)]
-    for start, stop in zip(cuts, cuts[1:], strict=False):
+    for start, stop in pairwise(cuts):
         first, batch = done + start, slice(start, stop)
         if first[0] % BATCH == 0:
             waiting = (running < patience) & (known | (first - running > 2 * BATCH))

@@ -7,7 +7,7 @@ import numpy as np
 from telemend.data import counters
 from telemend.data.carry import Carry
 from telemend.data.codec import Codec, settling
-from telemend.data.scales import standardized, woken
+from telemend.data.scales import Scale, standardized, woken
 from telemend.data.series import Series
 from telemend.data.timeline import SHORT_GAP, Stream
 from telemend.models.series.matching import BATCH
@@ -67,14 +67,15 @@ class Scoring:
 
     def _size_up(self, host: int, raw: np.ndarray, clock: np.ndarray, channels: list[int]) -> None:
         hosts, codec, lag = self.hosts, self.codec, self.model.lookahead
+        samples: list[Scale] = []
         if hosts["home"][host] < 0:
-            hosts["home"][host] = codec.sized_up(enumerate(raw.T), clock, lag)[0]
+            hosts["home"][host], samples = codec.sized_up(enumerate(raw.T), clock, lag)
             hosts["scale"][host] = codec.scales.table[hosts["home"][host], :, :2]
         for index in channels:
             if index in codec.counted:
                 hosts["pace"][host, codec.counted.index(index)] = counters.pace(raw[:, index], lag)
             if not hosts["known"][host]:
-                sample = codec.sample(index, raw[:, index], clock, None, lag)
+                sample = samples[index] if samples else codec.sample(index, raw[:, index], clock, None, lag)
                 hosts["scale"][host, index] = codec.scales.of(hosts["home"][host], index, raw[:0, index], sample)[:2]
         hosts["unsized"][host, channels] = False
 

@@ -43,7 +43,7 @@ class TableEngine(Engine):
         late = rows.join(self.hosts, "host").filter(pl.col("moment") < pl.col("last"))
         self.clock.hear(moments)
         self._report(found, first, rows)
-        self._remember(judge.behaviour.deeds(chunk).hstack(rows[:, 1:]), rows)
+        self._remember(judge.behaviour.deeds(chunk), rows)
         return Verdicts(numbered_rows(first + np.arange(len(chunk)), found.frame), late=len(late))
 
     def finish(self, blank: Table) -> Verdicts:
@@ -83,7 +83,7 @@ class TableEngine(Engine):
                 or min(lasts.get(own["key"], -np.inf), self.clock.now) - own["end"] > QUIET + 1
             )
         )
-        if "host" in deeds.columns:
-            deeds = stacked(self.deeds, deeds).join(self.hosts, "host", maintain_order="left")
+        if deeds.width:
+            deeds = stacked(self.deeds, deeds.hstack(rows[:, 1:])).join(self.hosts, "host", maintain_order="left")
             oldest = pl.min_horizontal("last", self.clock.now) - REMEMBERED
             self.deeds = deeds.filter(pl.col("moment") >= oldest).drop("last", "heard")
