@@ -98,6 +98,13 @@ def test_bad_records_are_counted_and_cost_no_good_one(name, bad, tmp_path):
     assert follower.health.counts["bad_records"] == len(bad)
 
 
+def test_a_bad_record_among_the_first_that_no_reader_can_point_to(tmp_path):
+    lines = [json.dumps({"ts": 1700000000 + n, "cpu": {"a": 1} if n == 40 else n}) + "\n" for n in range(310)]
+    append(path := tmp_path / "m.jsonl", "".join(lines))
+    follower = Follower(path, shape="series")
+    assert follower.rest()["cpu"].drop_nulls().to_list() == [*range(40), *range(41, 310)]
+
+
 def test_an_endless_line_is_skipped(tmp_path):
     append(path := tmp_path / "a.log", b"first\n" + b"x" * (2 * pieces.BATCH_BYTES + 5) + b"\nlast\n")
     lines, seen = FileLines(path, health := Health(lambda _: None), 0), []

@@ -45,9 +45,9 @@ def test_after_a_kill_a_rotation_and_an_outage_of_the_receiver_nothing_is_lost(w
     with path.open("a") as file:
         simulated(1310, 1320).write_csv(file, include_header=False)
     path.rename(f"{path}.1")
-    simulated(1320, 1500).write_csv(path)
+    simulated(1320, 1600).write_csv(path)
     watcher.start()
-    step = expected(model, simulated(1000, 1500))
+    step = expected(model, simulated(1000, 1600))
     assert {own["entity"] for own in step.changes if own["state"] == "closed"} == {"a", "b"}
     eventually(
         lambda: news(watcher.changes()) >= news(step.changes) and scores.read_text().count("\n") >= len(step.rows)
@@ -106,7 +106,8 @@ def test_standard_input_is_learned_from_refitted_and_judged_despite_a_bad_line(w
     watcher.process.stdin.close()
     assert watcher.process.wait(180) == 0
     worst = max(watcher.changes(), key=lambda own: own["score"])
-    assert (worst["entity"], worst["state"], worst["columns"][0]["name"]) == ("a", "closed", "cpu")
+    assert (worst["entity"], worst["columns"][0]["name"]) == ("a", "cpu")
+    assert (worst["id"], "closed") in news(watcher.changes())
 
 
 def test_a_refit_whose_process_dies_is_counted_and_the_model_stays(model):

@@ -64,7 +64,7 @@ def watch(
 
     work, health, chosen = Work(reading, None, telling.out), Health(terminal.say), settings(learning, alarming)
     work.server = source if is_url(source) else None
-    work.protect(*filter(None, [None if work.server else source, reading.token_file]), *(train or ()))
+    work.protect(*(str(own) for own in (source, reading.token_file, *(train or ())) if own and not is_url(own)))
     loaded = work.load("detect", load, train, chosen) if load else None
     blank = loaded.clone() if loaded else new_task("detect", learning, alarming)
     Budget.parse(blank.false_alarms)
@@ -83,7 +83,7 @@ def watch(
     signature = _digest(
         chosen, load and load.expanduser().read_bytes(), [own for own in train or () if not is_url(own)]
     )
-    checkpoint = following.checkpoint and Checkpoint(following.checkpoint, _digest(name, reading.by))
+    checkpoint = Checkpoint(following.checkpoint, _digest(name, reading.by)) if following.checkpoint else None
     Watcher(followed, learner, _outputs(telling, health), health, blank, given, signature, checkpoint, types).run()
 
 
@@ -98,7 +98,7 @@ def _source(source: str, reading: Reading, following: Following, health: "Health
     from telemend.live.polling import ServerSource
     from telemend.live.text import TextSource
 
-    given = reading_options(reading) | {"by": [reading.by] if reading.by else []}
+    given: dict[str, Any] = reading_options(reading) | {"by": [reading.by] if reading.by else []}
     request = Request(**{name: given.pop(name) for name in REQUEST})
     options, delay = Options(**given), seconds(following.delay or (10 if is_url(source) else 1))
     if server_url(source, request):

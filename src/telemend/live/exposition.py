@@ -17,6 +17,7 @@ COUNTS = {
     "alarms": "Rows whose score passed their threshold.",
     "incidents": "Incidents that opened.",
     "bad_records": "Lines, rows or samples that could not be used.",
+    "late_rows": "Rows that came after a later row of their entity.",
     "source_errors": "Failed attempts to read the source.",
     "source_warnings": "Warnings in the server's replies.",
     "empty_replies": "Replies without any series.",
@@ -67,7 +68,7 @@ class Exposition:
         self._server.server_close()
 
     def show(self, rows: pl.DataFrame, by: str | None, is_series: bool) -> None:
-        entity = pl.col(by).cast(pl.String).fill_null("") if by in rows.columns else pl.lit("")  # type: ignore[arg-type]
+        entity = pl.col(by).cast(pl.String).fill_null("") if by in rows.columns else pl.lit("")
         shown = (pl.col(name).cast(pl.Float64) for name in VERDICTS if name in rows.columns)
         new = rows.select(*shown, entity=entity, heard=time.monotonic())
         new = new if is_series else new.sort("alarm", "score")

@@ -104,9 +104,12 @@ class FileLines(Lines):
         inode, changed = self._inode, self._changed
         files = [(self.path, self.path.stat())] if self.path.exists() else []
         files += [(own, status) for own, status in self._rotated() if status.st_mtime_ns >= changed - 10**9]
-        for path, status in sorted(files, key=lambda pair: pair[1].st_ino != inode):
+        if not self._offset:  # any file would fit, even one that was copied and cut short since
+            is_rotated = any(own != self.path and status.st_mtime_ns > changed for own, status in files)
+            files = [(own, s) for own, s in files if s.st_ino == inode and not (is_rotated and own == self.path)]
+        for path, _ in sorted(files, key=lambda pair: pair[1].st_ino != inode):
             with suppress(*DAMAGE):
-                if (self._offset or status.st_ino == inode) and _hash(self._around(self._open(path))[0]) == self._mark:
+                if _hash(self._around(self._open(path))[0]) == self._mark:
                     return
         self.close()
         self._inode, self._changed = inode, changed

@@ -42,23 +42,33 @@ class Learner:
 
     def first(self, batch: Batch, blank: Detector) -> tuple[Detector, Any] | None:
         """Once there is enough to learn from: the detector, and the rows that it has yet to judge."""
+        if not batch.past and not self._unjudged and self.window.is_enough(self.warm_up):  # the past alone will do
+            detector = self._fitted(blank)[0]
+            if batch.data:
+                self.window.add(batch.data)
+            return detector, batch.data
         if batch.data:
             self.window.add(batch.data)
             self._unjudged += 0 if batch.past else len(batch.data)
-        is_full = self.window.excess > 0
-        self._is_complete |= is_full
+        self._is_complete |= (is_full := self.window.excess > 0)
         if batch.past:
             self.window.trim()
-        is_ready = (batch.caught_up or self._is_complete) and not batch.past and self.window.is_enough(self.warm_up)
-        if not (is_ready or batch.ended or (is_full and not batch.past)):
+        # A span of sparse data may hold too few rows. It is then stretched.
+        is_ready = not batch.past and (is_full or batch.caught_up) and self.window.is_enough(self.warm_up)
+        is_ready |= not batch.past and len(self.window) >= self.window.capacity
+        if not (is_ready or batch.ended):
             return None
         if not len(self.window):
             raise InputError("the source ended without any rows to learn from; check it, or the query and its range")
+        detector, data = self._fitted(blank)
+        return detector, data.take(slice(len(data) - self._unjudged, None))
+
+    def _fitted(self, blank: Detector) -> tuple[Detector, Any]:
         data = self.window.data()
         self.health.say(f"learning from {len(data):,} rows, as {'a ' * (data.shape != 'events')}{data.shape}")
         detector = blank.fit(data)
         self._note_fit(len(data), self._unjudged)
-        return detector, data.take(slice(len(data) - self._unjudged, None))
+        return detector, data
 
     def _note_fit(self, rows: int, pushed: int) -> None:
         self.fitted_at = self.health.levels["model_timestamp_seconds"] = time.time()

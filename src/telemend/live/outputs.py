@@ -31,6 +31,10 @@ class Outputs:
         if self.alerts:
             self.alerts.start(saved.get("alerts", []))
 
+    @property
+    def held(self) -> int:
+        return len(self.alerts.state()) if self.alerts else 0
+
     def state(self) -> State:
         size = self.scores.stat().st_size if self.scores and self.scores.exists() else None
         return {"scores_size": size, "alerts": self.alerts.state() if self.alerts else []}

@@ -1,6 +1,7 @@
 """Following a Prometheus server, by range queries from the last point that was judged."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -31,7 +32,7 @@ class ServerSource:
         self.start = self.next = ranges.moment(asked.start or "now", self.step, now)
         self.end = ranges.moment(asked.end or "now", self.step, now) if asked.end or once else None
         self._history = max(round(history * 1000) // self.step, 1)  # in steps
-        self._series, self._failures, self._has_worked = 1, 0, False
+        self._series, self._failures, self._has_worked, self._is_sized = 1, 0, False, False
 
     def resume(self, state: State | None, shape: str | None, learns: bool) -> None:
         self.options = replace(self.options, shape=self.options.shape or shape)
@@ -68,8 +69,12 @@ class ServerSource:
         if self.next > latest:
             return Batch(caught_up=True, pause=(self.next - latest) / 1000)
         last = min(latest, self.start - 1 if past else self.end or latest)
+        points = range(self.next, last + 1, self.step)
         try:
-            samples, count = self.server.page(points := range(self.next, last + 1, self.step))
+            if not self._is_sized and len(points) > 1:
+                self._size_up(points[-1])
+                return Batch(past=past)
+            samples, count = self.server.page(points)
         except InputError as error:
             return self._failed(error, len(points))
         self.next, self._failures, self._has_worked = self.next + count * self.step, 0, True
@@ -83,6 +88,12 @@ class ServerSource:
         self._series = max(len(samples) // samples["time"].n_unique(), 1)
         self.next = max(self.next, self.start - self._reach)
         return Batch(self._shaped(samples), past, caught_up=not past and count == len(points))
+
+    def _size_up(self, point: int) -> None:
+        with suppress(UnanswerableError):
+            self._series = max(count := self.server.size_up(point), 1)
+            self._has_worked |= count > 0
+        self.next, self._is_sized = max(self.next, self.start - self._reach), True
 
     def _shaped(self, samples: Any) -> Any:
         placer = placer_for(self.name, self.options, strict=not self.health.counts["rows"])

@@ -13,6 +13,7 @@ from telemend.live.source import Batch, State
 from telemend.support.errors import InputError
 
 PAUSE = 0.5
+FEWEST_LINES = 8
 MOST_FIRST_FAULTS = 30  # among the lines that show the format; with more, it is not one that can be read
 MOST_FAULTS = 200  # in one batch, each of which costs a reading; its other faulty stretches are skipped whole
 
@@ -36,8 +37,10 @@ class TextSource:
         self.lines.resume(state)
         if head := list(map(decoded, self.lines.head())):
             self.parser.begin_file(head[0])
-            if data := self._mended(head, 1, []):
-                self.parser.learn(head, 1, data)
+            try:
+                self.parser.learn(head, 1, self._mended(head, 1, []))
+            except LineError:  # there is no record yet
+                self.parser.header = state["header"]
 
     def state(self) -> State:
         options = {name: getattr(self.parser.options, name) for name in ("by", "day_first")}
@@ -62,6 +65,8 @@ class TextSource:
         if waiting and self._tried != (tried := (lines.number, sum(map(len, waiting)), is_whole)):
             before, data = lines.number, self._next(waiting, is_whole, is_over)
             self._tried = tried if lines.number == before else (0, 0, False)
+            if is_whole and 0 < lines.number - before < len(waiting):
+                return Batch(data, past)
         caught_up = not lines.is_full and (lines.ended or not lines.is_last) and (is_whole or lines.name != "stdin")
         self._past = past and not caught_up
         pause = 0 if lines.is_full or lines.is_last else PAUSE
@@ -80,6 +85,8 @@ class TextSource:
         except LineError as error:
             if can_wait:
                 return None
+            if len(texts) > FEWEST_LINES:  # the lines above the fault may show the format
+                return self._next(waiting[: len(waiting) // 2], False, True)
             if parser.options.shape is None or not self.health.counts["rows"]:
                 raise InputError(f"{self.lines.name}: {error}") from error
             data, faults = None, [(first, len(texts), str(error))]

@@ -46,6 +46,7 @@ class Watcher:
     _position: State | None = None  # the source's, while that agrees with the stream
     _saved_at: float = 0
     _is_saved: bool = True
+    _held: int = 0  # alerts, when last saved
 
     def run(self) -> None:
         try:
@@ -126,8 +127,11 @@ class Watcher:
         while waiting:
             part = waiting.pop()
             try:
+                late = self.stream.late
                 steps.append(self.stream.push(part))
                 self.health.counts["rows"] += len(part)
+                if self.stream.late > late:
+                    self.health.trouble("late_rows", "rows came after later ones", self.stream.late - late)
             except (Exception, pl.exceptions.PanicException) as error:
                 if not self.stream.rows and isinstance(error, InputError):  # the model does not suit the source
                     raise
@@ -148,7 +152,7 @@ class Watcher:
             self.health.counts["incidents"] += sum(change["state"] == "open" for change in changes)
             self.health.levels["open_incidents"] = len(self.stream.open)
         position = self.source.state()
-        self._is_saved = self._is_saved and not steps
+        self._is_saved = self._is_saved and not steps and self._held == self.outputs.held
         if save or changes or (not self._is_saved and time.monotonic() > self._saved_at + SAVE_SECONDS):
             self._save(position, changes)
         self.outputs.tell(changes)
@@ -162,6 +166,7 @@ class Watcher:
         if not self.checkpoint:
             return
         self._position, self._saved_at = None, time.monotonic()
+        self._held = -1 if changes else self.outputs.held  # changes leave the checkpoint at the next save
         state = {"source": position, "stream": self.stream.state(), "changes": changes, "signature": self.signature}
         state |= {"layout": asdict(self.layout), "learner": self.learner.state(), "outputs": self.outputs.state()}
         try:

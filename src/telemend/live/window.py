@@ -35,12 +35,16 @@ class Window:
             self._frame = pl.DataFrame.deserialize(self._frame.rechunk().serialize()).rechunk()
 
     @property
+    def capacity(self) -> int:
+        most = MOST_CELLS // max(self._frame.width - 4, 1)
+        return most if self._like and self._like.shape == "series" else min(most, MOST_RECORDS)
+
+    @property
     def excess(self) -> int:
         """How many of the oldest rows are past the limits."""
         if not len(self):
             return 0
-        like, most = self._like, MOST_CELLS // max(self._frame.width - 4, 1)
-        excess = len(self) - (most if like.shape == "series" else min(most, MOST_RECORDS))
+        like, excess = self._like, len(self) - self.capacity
         if like.time and (like.time_unit or self._frame[like.time].dtype.is_temporal()):
             times = self._frame.select(like.time).drop_nulls()
             moments = moments_of(like.with_frame(times))
@@ -60,7 +64,7 @@ class Window:
             return False
         by = self._like.by if self._like.shape == "series" else None
         rows = self._frame[by].unique_counts().max() if by else len(self)
-        return rows >= (least or WARM_UP[self._like.shape])  # type: ignore[operator]
+        return rows >= (least or WARM_UP[self._like.shape])
 
     def data(self) -> Any:
         origin = self._like.origin and replace(

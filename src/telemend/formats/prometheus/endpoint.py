@@ -19,7 +19,7 @@ from telemend.support.files import PathLike
 if TYPE_CHECKING:
     import httpx
 
-MOST_REPLY_BYTES = 2**28
+MOST_REPLY_BYTES = 2**26
 MOST_REDIRECTS = 5
 _API = r"(?:/api/v\d/[a-z_]+|/graph|/query)?/*$"
 

@@ -61,7 +61,8 @@ def placer_for(source: object, options: Options, strict: bool = True) -> Placer:
 
 
 def read_server(server: Server, points: range, options: Options, strict: bool = True) -> Series | Table:
-    address, pages, rows, columns = server.endpoint.address, [], 0, set()
+    address, pages, rows = server.endpoint.address, [], 0
+    columns: set[str] = set()
     placer = placer_for(address, options, strict)
     for samples in server.pages(points):
         pages.append(placer.widened(placer.placed(samples)))

@@ -15,7 +15,7 @@ from telemend.support.errors import InputError
 
 Queries = str | Sequence[str] | Mapping[str, str]
 OWN_PARAMS = ("query", "start", "end", "step")
-FIRST_POINTS, MOST_POINTS = 50, 10_000  # Prometheus refuses over 11,000 points a series
+FIRST_POINTS, MOST_POINTS = 100, 10_000  # Prometheus refuses over 11,000 points a series
 PAGE_SAMPLES = 250_000
 PAUSES = (0.5, 2.0, 5.0)
 
@@ -49,7 +49,16 @@ class Server:
     page_points: int = FIRST_POINTS
     most_points: int = MOST_POINTS
 
+    def size_up(self, point: int) -> int:
+        """How many series there are at a recent point. Pages are sized for them, however empty the older ones are."""
+        count = sum(len(self._samples(name, text, range(point, point + 1))) for name, text in self.queries)
+        self.most_points = min(self.most_points, max(PAGE_SAMPLES // max(count, 1), 1))
+        self.page_points = min(self.page_points, self.most_points)
+        return count
+
     def pages(self, points: range) -> Iterator[pl.DataFrame]:
+        if len(points) > FIRST_POINTS:
+            self.size_up(points[-1])
         while points:
             samples, count = self.page(points)
             points = points[count:]
