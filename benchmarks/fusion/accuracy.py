@@ -1,8 +1,8 @@
 """Each source alone against each way of fusing them, and what the loss of one source at scoring time costs.
 
-    python benchmarks/fusion/accuracy.py DATA [--sets ait trainticket shop office] [--models alone hvae auto]
+    python benchmarks/fusion/accuracy.py DATA [--sets ait trainticket shop lone office] [--models alone auto]
 
-DATA holds tables/ait_alerts and tables/trainticket; shop and office are simulated. `alone` is `auto` on each source.
+DATA holds tables/ait_alerts and tables/trainticket; the other sets are simulated. `alone` is `auto` on each source.
 """
 
 import argparse

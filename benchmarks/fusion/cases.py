@@ -102,6 +102,25 @@ def shop(_: Path) -> Iterator[Case]:
         yield Case(services(360, seed=seed)[0], [(sources, partial(judge, truth))])
 
 
+def lone(_: Path) -> Iterator[Case]:
+    """The shop's mismatch for one service at a time, which has no peers to show how busy it should be."""
+
+    def judge(truth: pl.DataFrame, scored: pl.DataFrame) -> dict[str, float]:
+        spells = [_during(*spell) for spell in truth["start", "end"].rows()]
+        return {
+            "mismatch alarmed": np.mean([scored.filter(spell)["alarm"].any() for spell in spells]),
+            "sound windows alarmed": scored.filter(~pl.any_horizontal(spells))["alarm"].mean(),
+        }
+
+    def only(name: str, sources: Sources) -> Sources:
+        return {source: data.with_frame(data.frame.filter(service=name)) for source, data in sources.items()}
+
+    for seed in SEEDS:
+        train, (test, truth) = services(720, seed=seed)[0], services(1800, ["mismatch"] * 45, seed + 1000)
+        for name in ("auth", "catalog", "payment"):
+            yield Case(only(name, train), [(only(name, test), partial(judge, truth.filter(entity=name)))])
+
+
 def office(_: Path) -> Iterator[Case]:
     """Learn from two sound weeks. In each later week, the misuse competes with every hour of every user."""
 
@@ -135,4 +154,4 @@ def _rank(scored: pl.DataFrame, entity: str, start: object, end: object) -> floa
     return sum(peak >= peaks[entity] for peak in peaks.values()) if entity in peaks else np.inf
 
 
-SETS = {"ait": ait, "trainticket": trainticket, "shop": shop, "office": office}
+SETS = {"ait": ait, "trainticket": trainticket, "shop": shop, "lone": lone, "office": office}
