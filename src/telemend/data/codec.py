@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from telemend.data import counters
-from telemend.data.carry import Carry
 from telemend.data.columns import MOST_LEVELS, NUMERIC
 from telemend.data.scales import Scale, Scales, measure
 from telemend.data.series import Series
@@ -200,7 +199,7 @@ class Codec:
         if index not in self.counted:
             return column
         lowest = np.nan if home is None else self.extents[home, self.counted.index(index), 0]
-        return counters.rates(column, clock, np.arange(len(clock)), lowest, counters.pace(column, warm_up), Carry())
+        return counters.rates(column, clock, lowest, warm_up)
 
     def _encoded(
         self, series: Series, stream: Stream, home: int, samples: list[Scale] | None = None, warm_up: int | None = None

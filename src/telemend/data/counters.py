@@ -25,11 +25,17 @@ def is_counter(columns: list[np.ndarray]) -> bool:
 
 def pace(column: np.ndarray, warm_up: int | None = None) -> float:
     """The usual steps between readings, in the first `warm_up`. It may be read less often than its neighbours."""
-    seen = np.flatnonzero(~np.isnan(column[np.isnan(column).argmin() :][:warm_up]))
+    seen = np.flatnonzero(~np.isnan(column))
+    seen = seen[seen < seen[:1] + warm_up] if warm_up else seen
     return float(np.median(np.diff(seen))) if len(seen) > 1 else np.inf
 
 
-def rates(
+def rates(column: np.ndarray, clock: np.ndarray, lowest: float, warm_up: int | None = None) -> np.ndarray:
+    """The `next_rates` of a whole column."""
+    return next_rates(column, clock, np.arange(len(clock)), lowest, pace(column, warm_up), Carry())
+
+
+def next_rates(
     values: np.ndarray, clock: np.ndarray, steps: np.ndarray, lowest: Floats, pace: Floats, carry: Carry
 ) -> np.ndarray:
     """The increase per step since the reading before each value; unknown after a reset or a missed reading."""

@@ -95,7 +95,8 @@ class Precedent(Model):
             cohort = Cohort(*(np.array([own]) for own in (track.home, track.known, patience, start // block)))
             found = self.advance(cohort, carry, *padded)
             cells[start:stop], band[start // block : stop // block] = (own[:, 0] for own in found)
-        return Surprise(cells[self.lookahead :][:steps], *band[BLOCKS:].swapaxes(0, 1), block)
+        expected, below, above = band[BLOCKS:].swapaxes(0, 1)
+        return Surprise(cells[self.lookahead :][:steps], expected, below, above, block)
 
     def advance(self, cohort: Cohort, carry: Carry, *steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Score more whole blocks, at first `BLOCKS` or more. Arrays are steps by entities, and then channels.

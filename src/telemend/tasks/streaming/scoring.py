@@ -116,7 +116,7 @@ class Scoring:
         if counted := codec.counted:
             lowest = np.where(known[:, None], codec.extents[home, :, 0], np.nan)
             when = clock[..., None], slots[..., None]
-            raw[..., counted] = counters.rates(raw[..., counted], *when, lowest, hosts["pace"][some], carry)
+            raw[..., counted] = counters.next_rates(raw[..., counted], *when, lowest, hosts["pace"][some], carry)
         hosts["scale"][some, :, 1] = spread = woken(raw, center, spread)
         values = standardized(raw, center, spread).astype(np.float32)
         cohort = Cohort(home, known, hosts["patience"][some], fed // block)
