@@ -20,18 +20,18 @@ from telemend.formats.writing import write_chunks
 ORDERS = ["--pattern", r"order_\d+"]
 # For each case: the input's ending, how to write one of a size, the size to learn from, the first size, and options.
 INPUTS = {
-    "detect-series": (".csv", lambda path, n: write_chunks(simulate.fleet(100, n), path), 1000, 4000, []),
-    "detect-host": (".parquet", lambda path, n: write_chunks(simulate.fleet(1, n), path), 5000, 200_000, []),
-    "detect-events": (".log", simulate.log, 1, 20, ORDERS),
-    "detect-table": (".csv", lambda path, n: write_chunks(simulate.flows(n), path), 1, 15, []),
-    "fill-series": (".parquet", lambda path, n: write_chunks(simulate.fleet(100, n, 0, 0.001), path), 300, 4000, []),
-    "fill-events": (".parquet", lambda path, n: simulate.trace(path, n, n > 1), 1, 20, []),
-    "fill-table": (".csv", lambda path, n: write_chunks(simulate.flows(n, 0.01), path), 1, 15, []),
+    "detect-series": (".csv", lambda path, n: write_chunks(simulate.fleet(100, n), path), 500, 1000, []),
+    "detect-host": (".parquet", lambda path, n: write_chunks(simulate.fleet(1, n), path), 5000, 120_000, []),
+    "detect-events": (".log", simulate.log, 1, 4, ORDERS),
+    "detect-table": (".csv", lambda path, n: write_chunks(simulate.flows(n), path), 1, 3, []),
+    "fill-series": (".parquet", lambda path, n: write_chunks(simulate.fleet(100, n, 0, 0.001), path), 300, 1000, []),
+    "fill-events": (".parquet", lambda path, n: simulate.trace(path, n, n > 1), 1, 6, []),
+    "fill-table": (".csv", lambda path, n: write_chunks(simulate.flows(n, 0.01), path), 1, 3, []),
 }
 SAMPLES = {
-    "synth-series": ("fill-series", 400_000),
-    "synth-events": ("detect-events", 50_000),
-    "synth-table": ("fill-table", 300_000),
+    "synth-series": ("fill-series", 250_000),
+    "synth-events": ("detect-events", 30_000),
+    "synth-table": ("fill-table", 150_000),
 }
 
 

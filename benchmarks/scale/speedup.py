@@ -69,4 +69,4 @@ if __name__ == "__main__":
         command(*sys.argv[1:])
     else:
         with tempfile.TemporaryDirectory() as folder:
-            compare(int(sys.argv[1]) if sys.argv[1:] else 20_160, Path(folder))
+            compare(int(sys.argv[1]) if sys.argv[1:] else 40_320, Path(folder))

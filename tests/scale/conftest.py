@@ -10,6 +10,7 @@ import telemend as tm
 from telemend.data.simulated_flows import office
 from telemend.data.simulated_logs import order_logs
 from telemend.formats import chunks, cutting, spool, writing
+from telemend.tasks.large import staging
 
 
 @pytest.fixture
@@ -20,6 +21,7 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(chunks, "SAMPLE_LEAVES", 4)
     monkeypatch.setattr(spool, "BLOCK_CELLS", 8000)
     monkeypatch.setattr(spool, "MOST_RUNS", 3)
+    monkeypatch.setattr(staging, "PART_CELLS", 12_000)
     monkeypatch.setattr(writing, "CHUNK_CELLS", 20_000)
 
 

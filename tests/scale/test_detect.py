@@ -14,11 +14,11 @@ def saved(data, path):
     return {role: name for role in data.roles if (name := getattr(data, role))} | {"shape": data.shape}
 
 
-def check(summary, out, plain):
+def check(summary, out, plain, blanked=()):
     assert_frame_equal(pl.read_parquet(out), plain.frame, rel_tol=1e-4)
     assert (summary.alarms, summary.incident_count) == (plain.alarms.sum(), plain.incident_count)
     assert summary.incident_count > 3
-    assert_frame_equal(summary.incidents, plain.incidents, rel_tol=1e-4)
+    assert_frame_equal(summary.incidents.with_columns(*blanked), plain.incidents.with_columns(*blanked), rel_tol=1e-4)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -39,7 +39,9 @@ def test_parts_too_long_for_memory_give_a_plain_run(shape, pairs, detectors, sma
     data = data.with_frame(data.frame.reverse()) if shape == "series" else data  # newest first
     reading = saved(data, path := tmp_path / "today.parquet")
     summary = tm.Runner(chunks=True).detect(detectors[shape], path, out := tmp_path / "out.parquet", **reading)
-    check(summary, out, detectors[shape].detect(tm.read(path, **reading)))
+    # A stream keeps the templates of a session's lines, not their text.
+    text = pl.col("lines").list.eval(pl.element().struct.with_fields(text=pl.lit("")))
+    check(summary, out, detectors[shape].detect(tm.read(path, **reading)), [text] if shape == "events" else [])
 
 
 def test_the_top_incidents_are_those_of_all_parts(pairs, detectors):

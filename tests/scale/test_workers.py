@@ -63,19 +63,16 @@ def test_commands_give_the_same_with_any_workers(command, run, client, tmp_path,
     assert len(list(tmp_path.iterdir())) == 4
 
 
-def test_a_killed_worker_changes_nothing(client, pairs, detectors, small_chunks, tmp_path):
+def test_a_killed_worker_changes_nothing(client, pairs, detectors, tmp_path):
     class Fuse(WorkerPlugin):
-        """The first worker to start its fourth task dies at once."""
-
-        count = 0
+        """The first worker to start detecting dies at once."""
 
         def transition(self, key, start, finish, **_):
-            self.count += finish == "executing"
-            if self.count == 4 and not os.path.exists(blown):  # noqa: PTH110
-                os.mkdir(blown)  # noqa: PTH102
+            if finish == "executing" and "detecting" in key and not blown.exists():
+                blown.mkdir()
                 os.kill(os.getpid(), signal.SIGKILL)
 
-    blown, data = str(tmp_path / "blown"), pairs["table"][1]
+    blown, data = tmp_path / "blown", pairs["table"][1]
     tm.write(data, path := tmp_path / "flows.parquet")
     before = set(client.run(os.getpid).values())
     client.register_plugin(Fuse(), name="fuse")

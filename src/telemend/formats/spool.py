@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,25 +45,43 @@ def spooled(frames: Iterable[pl.DataFrame], folder: Path) -> Spool:
     return paths
 
 
+def _block(path: Path) -> pl.DataFrame:
+    return pl.read_ipc(path.read_bytes())
+
+
 def drained(spool: Spool) -> Iterator[pl.DataFrame]:
     """Each block, which is then removed from the disk."""
     for path in spool:
-        yield pl.read_ipc(path.read_bytes())
+        yield _block(path)
         path.unlink()
 
 
-def merged(runs: Sequence[Spool], keys: list[str], folder: Path) -> Iterator[pl.DataFrame]:
-    """The rows of runs that are each sorted by these `keys`, as one sorted run. Keys have no nulls and no ties."""
+def merged(runs: Sequence[Spool], keys: list[str], folder: Path, each: Any = map) -> Iterator[pl.DataFrame]:
+    """The rows of runs that are each sorted by these `keys`, as one sorted run. Keys have no nulls and no ties.
+
+    Many runs are first merged in groups, by a function like `map`.
+    """
     while len(runs) > MOST_RUNS:
-        tops = range(0, len(runs), MOST_RUNS)
-        runs = [spooled(merged(runs[top : top + MOST_RUNS], keys, folder), folder) for top in tops]
-    heads = {blocks: next(blocks) for blocks in map(drained, filter(None, runs))}
+        groups = [runs[top : top + MOST_RUNS] for top in range(0, len(runs), MOST_RUNS)]
+        runs = list(each(partial(_as_one, keys, folder), groups))
+        for path in (path for group in groups for run in group for path in run):
+            path.unlink()
+    return _interleaved(map(drained, filter(None, runs)), keys)
+
+
+def _as_one(keys: list[str], folder: Path, runs: Sequence[Spool]) -> Spool:
+    """The runs stay on disk, in case this has to be done again."""
+    return spooled(_interleaved((map(_block, run) for run in runs if run), keys), folder)
+
+
+def _interleaved(runs: Iterable[Iterator[pl.DataFrame]], keys: list[str]) -> Iterator[pl.DataFrame]:
+    heads = {blocks: next(blocks) for blocks in runs}
     while heads:
         # No row that is still on disk comes before the least of the last rows in memory.
         lasts = pl.concat((head.select(keys)[-1] for head in heads.values()), how="vertical_relaxed")
-        due, taken = _up_to(lasts.sort(keys)[0].get_columns()), []
+        due, taken = lasts.sort(keys)[0], []
         for blocks, head in list(heads.items()):
-            count = head.select(due.sum()).item()
+            count = _count_up_to(head, due)
             taken.append(head[:count])
             if (rest := head[count:] if count < len(head) else next(blocks, None)) is None:
                 del heads[blocks]
@@ -76,9 +95,10 @@ def sorted_on_disk(frames: Iterable[pl.DataFrame], keys: list[str], folder: Path
     return merged(runs, keys, folder)
 
 
-def _up_to(bounds: list[pl.Series]) -> pl.Expr:
-    due: Any = True
-    for bound in reversed(bounds):
-        key, limit = pl.col(bound.name), pl.lit(bound).first()
-        due = (key < limit) | ((key == limit) & due)
-    return due
+def _count_up_to(frame: pl.DataFrame, bounds: pl.DataFrame) -> int:
+    """How many of a sorted frame's rows do not come after the one row of `bounds`."""
+    low, high = 0, len(frame)
+    for bound in bounds:
+        tied = frame[bound.name][low:high].cast(bound.dtype)
+        low, high = low + tied.search_sorted(bound, "left")[0], low + tied.search_sorted(bound, "right")[0]
+    return high

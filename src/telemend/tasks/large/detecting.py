@@ -69,7 +69,7 @@ def detect(
         incidents = incidents if top is None else [_ranked(incidents, like.shape, top)]
         odd.append(found.odd)
     if out is not None:
-        write_chunks((own.drop(ROW) for own in merged(runs, [ROW], errand.folder)), out)
+        write_chunks((own.drop(ROW) for own in merged(runs, [ROW], errand.folder, workers.map)), out)
     ranked = _ranked(incidents, like.shape, top).select(pl.int_range(1, pl.len() + 1).alias("rank"), pl.exclude(TIE))
     alarmed = pl.concat(odd).sort(pl.nth(0)) if like.shape == "events" and like.by else None
     name, entities = detector.model_.name, wholes[0].entities
@@ -145,7 +145,7 @@ def _streamed(wish: Wish, part: Part, whole: Whole) -> Found:
 
     def steps() -> Iterator[Any]:
         nonlocal clock
-        for frame in regrouped(_in_time(wish, part), PART_CELLS // 2):
+        for frame in regrouped(_in_time(wish, part), PART_CELLS):
             times = (frame[time].to_physical().fill_null(0) if time else frame[ROW]).to_numpy()
             with numbers.open("ab") as one, moments.open("ab") as other:
                 one.write(frame[ROW].to_numpy().tobytes())

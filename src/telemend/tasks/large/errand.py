@@ -10,7 +10,7 @@ from telemend.tasks.large.staging import PART_CELLS
 from telemend.tasks.loading import load
 from telemend.tasks.task import Task
 
-MOST_CELLS = 2 * PART_CELLS  # of a large input, a longer part is taken a stretch at a time
+MOST_CELLS = 3 * PART_CELLS  # of a large input, a longer part is taken a stretch at a time
 
 
 @dataclass(frozen=True)

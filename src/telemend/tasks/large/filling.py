@@ -60,7 +60,7 @@ def fill(filler: Filler, data: Staged, errand: Errand, workers: Workers, out: Pa
     types = (filler.codec_ if is_series else filler.learner_.codec).types
     edged = [name for name, kind in types.items() if level is not None and kind in NUMERIC and cells[name]]
     schema = pl.concat(dtypes.values(), how="diagonal_relaxed").select(like.frame.columns).schema
-    write_chunks((_marked(own, schema, edged) for own in merged(runs, wish.keys, errand.folder)), out)
+    write_chunks((_marked(own, schema, edged) for own in merged(runs, wish.keys, errand.folder, workers.map)), out)
     return Filled(
         like, filler.model_.name, rows, rows - len(data), {name: cells[name] for name in schema if cells[name]}
     )
@@ -133,5 +133,5 @@ def _filled(wish: Wish, part: Part, frame: pl.DataFrame) -> tuple[pl.DataFrame, 
         moment = pl.col(str(form.time)).to_physical()
         moment = moment.cast(pl.Int64) if filled.select(moment).dtypes[0].is_integer() else moment
         entity = pl.when(added).then(_entity(form.by)).otherwise(pl.lit(""))
-        keys |= {MOMENT: moment * wish.direction, ADDED: added, ENTITY: entity}
+        keys |= {MOMENT: moment * wish.direction, ADDED: added.cast(pl.Int8), ENTITY: entity}
     return filled.with_columns(**keys).drop(ROW), filling.generated.select(names)

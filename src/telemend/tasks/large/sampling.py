@@ -60,12 +60,12 @@ def sample(
     wish = Wish(errand, n, chunk_size(synthesizer), dict(given))
     if wish.chunks > MOST_CHUNKS:
         raise InputError(f"a sample of this width has at most {MOST_CHUNKS * wish.size:,} rows or sequences, not {n:,}")
-    _check_room(synthesizer, n)
+    _check_room(synthesizer, n, wish.chunks * wish.size)
     drawn = list(workers.map(partial(_draw, wish), range(wish.chunks), "Drawing"))
     like, rows = drawn[0].like, sum(own.count for own in drawn)
     if _is_by_time(synthesizer, like):
         frames: Iterable[pl.DataFrame] = (
-            own.drop(KEYS) for own in merged([own.rows for own in drawn], KEYS, errand.folder)
+            own.drop(KEYS) for own in merged([own.rows for own in drawn], KEYS, errand.folder, workers.map)
         )
     elif like.shape == "series":
         frames = _counting_on(synthesizer, [own.rows for own in drawn])
@@ -77,13 +77,14 @@ def sample(
     return Sampled(like, synthesizer.model_.name, rows, n if like.shape == "events" and like.by else None)
 
 
-def _check_room(synthesizer: Any, n: int) -> None:
+def _check_room(synthesizer: Any, n: int, turns: int) -> None:
+    """Numbers are dealt out as if the last chunk were full, which makes `turns` rows."""
     if synthesizer.shape_ == "events" and synthesizer.composer_.roles["by"]:
         _numbered(pl.Series([n - 1]), synthesizer.composer_.empty[synthesizer.composer_.roles["by"]])
     for name, own in synthesizer.learner_.surrogates.items() if synthesizer.shape_ == "table" else ():
         is_address, once = isinstance(own["prefix"], int), 1 - sum(own["shares"]) - own["tail"][0]
         room = 2**24 if is_address else ROOM if synthesizer.learner_.codec.levels[name].dtype.is_numeric() else np.inf
-        if once * n > room:
+        if once * turns > room:
             raise InputError(
                 f"{name!r} has room for {room:,} made-up values, which is about {int(room / once):,} rows; "
                 "ask for fewer, or leave the column out"
@@ -114,7 +115,7 @@ def _draw(wish: Wish, index: int) -> Drawn:
         )
     if _is_by_time(task, made):
         moment = pl.col(made.time).to_physical()
-        keys = (moment.is_null(), moment.fill_null(0), pl.lit(index), pl.int_range(pl.len()))
+        keys = (moment.is_null().cast(pl.Int8), moment.fill_null(0), pl.lit(index), pl.int_range(pl.len()))
         frame = frame.with_columns(**dict(zip(KEYS, keys, strict=True))).sort(KEYS)
     return Drawn(spooled([frame], wish.errand.folder), len(frame), made.with_frame(made.frame.clear()))
 

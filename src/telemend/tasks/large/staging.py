@@ -20,7 +20,7 @@ from telemend.tasks.sessions.streams import hashed
 
 ROW = "__row__"
 BUCKETS = 256  # an entity's rows are all in one
-PART_CELLS, FEWEST_PARTS, FEWEST_CELLS = 1_000_000, 16, 20_000
+PART_CELLS, FEWEST_PARTS, FEWEST_CELLS = 500_000, 16, 20_000
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Piece:
             buckets = (hashed(frame[form.by].cast(pl.String).str.strip_suffix(".0")) % BUCKETS).astype(np.uint8)
         frame = frame.with_columns(pl.int_range(pl.len()).alias(ROW))[np.argsort(buckets, kind="stable")]
         path = fresh(folder, ".parquet")
-        frame.write_parquet(path, compression="lz4", statistics=False, row_group_size=len(frame) // 8 + 1000)
+        frame.write_parquet(path, compression="lz4", statistics=False, row_group_size=len(frame) // 32 + 1000)
         tops = np.r_[0, np.bincount(buckets, minlength=BUCKETS).cumsum()]
         return cls(path, tops, empty, pl.concat([times.head(1), times.tail(1)]).rechunk(), rises, falls)
 
@@ -174,7 +174,8 @@ class Staged:
         return self._part(slice(None), 0, BUCKETS)
 
     def _grouped(self, sizes: np.ndarray) -> list[tuple[int, int]]:
-        most, edges, held = _part_rows(len(self), len(self.schema)), [0], 0
+        width, edges, held = len(self.schema), [0], 0
+        most = rows_for(PART_CELLS, width) if self.is_large else _part_rows(len(self), width)
         for index, size in enumerate(sizes.tolist()):
             if held and size and held + size > most:
                 edges.append(index)

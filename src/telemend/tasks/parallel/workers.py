@@ -43,9 +43,9 @@ class Workers:
                 "write the output to one that all machines share, or name one with scratch= or --scratch"
             )
 
-    def map(self, function: Callable[[Any], Result], parts: Sequence[Any], doing: str) -> Iterator[Result]:
+    def map(self, function: Callable[[Any], Result], parts: Sequence[Any], doing: str = "Merging") -> Iterator[Result]:
         """The results in order. Of warnings that differ only in their numbers, the user gets the first."""
-        results = self._on_cluster(function, parts) if self.are_remote else self._locally(function, parts)
+        results = self._on_cluster(function, parts, doing) if self.are_remote else self._locally(function, parts)
         try:
             for _ in progress(parts, doing):
                 result, messages = next(results)
@@ -74,12 +74,13 @@ class Workers:
         except TerminatedWorkerError as error:
             raise InputError("a worker was killed, perhaps for want of memory; run it again with fewer jobs") from error
 
-    def _on_cluster(self, function: Callable[[Any], Any], parts: Sequence[Any]) -> Any:
+    def _on_cluster(self, function: Callable[[Any], Any], parts: Sequence[Any], doing: str) -> Any:
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker
 
-        futures = [self._client.submit(_remotely, _Call(function, part), pure=False) for part in parts]
+        calls = [_Call(function, part) for part in parts]
+        futures = self._client.map(_remotely, calls, key=f"telemend-{doing.lower()}", pure=False)
         try:
             yield from (future.result() for future in futures)
         except KilledWorker as error:
