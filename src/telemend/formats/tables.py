@@ -36,7 +36,9 @@ def to_table(parts: list[Rows], options: Options) -> Table:
     kinds = _declared(parts, free)
     if label and (telling := [name for name in class_columns(free) if not _is_settled(name, known, label)]):
         kinds |= dict.fromkeys(telling, "id")
-        rows = rows.with_frame(rows.frame, f"no model sees {listing(telling)}, which would give the label away")
+        rows = rows.with_frame(
+            rows.frame, f"detection and filling do not see {listing(telling)}, which would give the label away"
+        )
     frame, origin = as_written(rows.frame.select(rows.columns)), rows.origin()
     table = Table(frame, types=kinds | types, time=timed.time, by=by, label=label, time_unit=timed.unit, origin=origin)
     table.withheld = table.withheld.intersection(types)  # a format calls addresses ids without meaning to hide them

@@ -7,7 +7,7 @@ from telemend.report import panels, words
 from telemend.report.buckets import Buckets
 from telemend.report.panels import Json
 from telemend.tasks.detection import Detection
-from telemend.tasks.table.findings import Findings
+from telemend.tasks.table.alarms import Alarms
 
 MOST_HEAT_ROWS = 12
 
@@ -21,7 +21,7 @@ class Blame:
         parts: Each column's blame.
     """
 
-    def __init__(self, found: Detection | Findings, thresholds: np.ndarray) -> None:
+    def __init__(self, found: Detection | Alarms, thresholds: np.ndarray) -> None:
         self._alarms, self._label = found.alarms, found.data.label
         usual = thresholds[thresholds > 0]
         self.unit = float(np.clip(np.median(usual), 1e-30, 1e30)) if len(usual) else 1.0

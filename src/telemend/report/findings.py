@@ -9,6 +9,7 @@ from telemend.report.entities import entity_name
 from telemend.report.findings_views import MOST_CHARTS, Timeline
 from telemend.report.panels import Json, packed
 from telemend.report.scale import Scale
+from telemend.tasks.table.alarms import Alarms
 from telemend.tasks.table.findings import Findings
 from telemend.tasks.table.learner import offers
 
@@ -21,7 +22,7 @@ SCORE_BINS = 60
 def section(found: Findings) -> Json:
     data, blame = found.data, Blame(found, np.array([found.threshold]))
     scale = Scale.of(np.r_[distributions.finite(pl.Series(blame.scores)), found.threshold])
-    worst, (entities, ranks) = found.worst(MOST_LISTED), _entities(found)
+    worst, (entities, ranks) = found.worst(MOST_LISTED), ranked_entities(found)
     names = [words.shortened(entity_name(key)) for key in entities["key"].head(MOST_CHARTS)]
     timeline = Timeline.of(found, blame, scale, ranks)
     incidents = [_described(found, incident, timeline) for incident in worst.iter_rows(named=True)]
@@ -36,7 +37,7 @@ def section(found: Findings) -> Json:
         "Model": found.model,
         "Span": timeline and timeline.span,
     }
-    overall = [*_scores(found, blame, scale), *_shares(blame, incidents), *_latent(found, worst)]
+    overall = [*score_figures(found, blame, scale), *share_figures(blame, incidents), *_latent(found, worst)]
     return {
         "kind": "findings",
         "heading": "Detection",
@@ -56,7 +57,7 @@ def section(found: Findings) -> Json:
     }
 
 
-def _entities(found: Findings) -> tuple[pl.DataFrame, np.ndarray]:
+def ranked_entities(found: Alarms) -> tuple[pl.DataFrame, np.ndarray]:
     """The entities, worst first, and the place among them of each row's. Without `by` there are none."""
     if found.data.by is None:
         return pl.DataFrame(schema=["key"]), np.zeros(len(found.data), int)
@@ -71,7 +72,7 @@ def _entities(found: Findings) -> tuple[pl.DataFrame, np.ndarray]:
 
 def _described(found: Findings, incident: Json, timeline: Timeline | None) -> Json:
     first, last, label = incident["first_row"], incident["last_row"], found.data.label
-    columns = [column | {"expected": None, "note": _contrast(column)} for column in incident["columns"]]
+    columns = [column | {"expected": None, "note": contrast(column)} for column in incident["columns"]]
     lasts = timeline.duration(first, last) if timeline else ""
     return incident | {
         "entity": words.shortened(entity_name(incident["entity"])),
@@ -82,14 +83,14 @@ def _described(found: Findings, incident: Json, timeline: Timeline | None) -> Js
     }
 
 
-def _contrast(column: Json) -> str:
+def contrast(column: Json) -> str:
     seen, expected = (words.value(column[side]) for side in ("seen", "expected"))
     if column["expected"] is None:
         return f"seen {seen}"
     return f"seen {seen}, " + ("as expected" if column["seen"] == column["expected"] else f"expected {expected}")
 
 
-def _scores(found: Findings, blame: Blame, scale: Scale) -> list[Json]:
+def score_figures(found: Alarms, blame: Blame, scale: Scale) -> list[Json]:
     if not len(found.scores):
         return []
     roles = {"no alarm": blame.scores[~found.alarms], "alarm": blame.scores[found.alarms]}
@@ -108,7 +109,7 @@ def _scores(found: Findings, blame: Blame, scale: Scale) -> list[Json]:
     ]
 
 
-def _shares(blame: Blame, incidents: list[Json]) -> list[Json]:
+def share_figures(blame: Blame, incidents: list[Json]) -> list[Json]:
     """The heat map of the worst incidents by their most blamed columns."""
     if not (shown := incidents[:HEAT_INCIDENTS]):
         return []

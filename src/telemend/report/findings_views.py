@@ -10,7 +10,7 @@ from telemend.report.buckets import Grid
 from telemend.report.clock import Clock
 from telemend.report.panels import Json, floats, packed
 from telemend.report.scale import Scale
-from telemend.tasks.table.findings import Findings
+from telemend.tasks.table.alarms import Alarms
 
 MOST_CHARTS = 20  # of entities
 MOST_LEADING = 6
@@ -27,7 +27,7 @@ class Timeline:
         rows: Those that the overviews draw, in time order.
     """
 
-    def __init__(self, found: Findings, blame: Blame, scale: Scale, ranks: np.ndarray, timed: np.ndarray) -> None:
+    def __init__(self, found: Alarms, blame: Blame, scale: Scale, ranks: np.ndarray, timed: np.ndarray) -> None:
         data = found.data
         self._found, self._blame, self._scale, self._ranks = found, blame, scale, ranks
         self._clock = Clock(data.with_frame(data.frame[str(data.time)].gather(timed).to_frame()))
@@ -41,7 +41,7 @@ class Timeline:
         self._bounds = np.r_[0, np.bincount(ranks[order], minlength=ranks.max() + 1).cumsum()]
 
     @classmethod
-    def of(cls, found: Findings, blame: Blame, scale: Scale, ranks: np.ndarray) -> Self | None:
+    def of(cls, found: Alarms, blame: Blame, scale: Scale, ranks: np.ndarray) -> Self | None:
         """None unless some row has a time. `ranks` gives each row's entity, the worst first."""
         if found.data.time is None:
             return None

@@ -19,13 +19,13 @@ SMALLEST_SHARE = 0.005
 def section(found: Fused) -> Json:
     blame, sources = Blame(found, np.array([found.threshold])), found.by_source.columns
     scale = Scale.of(np.r_[distributions.finite(pl.Series(blame.scores)), found.threshold])
-    entities, ranks = findings._entities(found)
+    entities, ranks = findings.ranked_entities(found)
     ranked = _ranked(found, entities.head(MOST_ENTITIES), ranks)
     timeline = SourceTimeline.of(found, blame, scale, ranks)
     worst = found.worst(MOST_LISTED).to_dicts()
     incidents = [_described(incident, timeline) for incident in worst]
     charts = timeline.charts(incidents, [own["name"] for own in ranked], len(entities)) if timeline else {"views": []}
-    overall = [*findings._scores(found, blame, scale), *findings._shares(blame, incidents)]
+    overall = [*findings.score_figures(found, blame, scale), *findings.share_figures(blame, incidents)]
     records = quoted(found, worst)
     facts = {
         "Incidents": f"{found.incident_count:,}",
@@ -58,7 +58,7 @@ def section(found: Fused) -> Json:
 
 
 def _described(incident: Json, timeline: SourceTimeline | None) -> Json:
-    columns = [column | {"expected": None, "note": findings._contrast(column)} for column in incident["columns"]]
+    columns = [column | {"expected": None, "note": findings.contrast(column)} for column in incident["columns"]]
     return incident | {
         "entity": words.shortened(entity_name(incident["entity"])),
         "when": timeline.when(incident["first_row"]) if timeline else "",

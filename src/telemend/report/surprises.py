@@ -14,7 +14,7 @@ from telemend.report.findings_views import MOST_CHARTS, Timeline
 from telemend.report.panels import Json, packed
 from telemend.report.scale import Scale
 from telemend.tasks.sessions.result import Surprises
-from telemend.tasks.table.findings import Findings
+from telemend.tasks.table.alarms import Alarms
 
 LONGEST_LINE = 240
 
@@ -62,14 +62,14 @@ def section(found: Surprises) -> Json:
     }
 
 
-def _as_rows(found: Surprises) -> Findings:
+def _as_rows(found: Surprises) -> Alarms:
     """Scored events are drawn as a table's scored rows are. Without times, they lie along their row numbers."""
     data = found.data
     if not (data.time and data.frame[data.time].count()):
         name = "row" if "row" not in data.frame.columns else "row number"
         data = data.with_frame(data.frame.with_columns(pl.int_range(pl.len()).alias(name)))
         data.time, data.time_unit = name, None
-    return cast(Findings, replace(found, data=data, blame=found.blame.select(found.judged_columns)))
+    return cast(Alarms, replace(found, data=data, blame=found.blame.select(found.judged_columns)))
 
 
 def _described(found: Surprises, incident: Json, timeline: Timeline | None) -> Json:
