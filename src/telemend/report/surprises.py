@@ -9,7 +9,7 @@ import polars as pl
 from telemend.report import distributions, figures, words
 from telemend.report.blame import Blame
 from telemend.report.entities import entity_name
-from telemend.report.findings import MOST_ENTITIES, MOST_LISTED, SCORE_BINS, _entities
+from telemend.report.findings import MOST_ENTITIES, MOST_LISTED, SCORE_BINS, ranked_entities
 from telemend.report.findings_views import MOST_CHARTS, Timeline
 from telemend.report.panels import Json, packed
 from telemend.report.scale import Scale
@@ -22,7 +22,7 @@ LONGEST_LINE = 240
 def section(found: Surprises) -> Json:
     data, drawn = found.data, _as_rows(found)
     blame, scale = Blame(drawn, np.array([found.threshold])), Scale(0, found.scores.max(initial=found.threshold))
-    entities, ranks = _entities(drawn)
+    entities, ranks = ranked_entities(drawn)
     names = [words.shortened(entity_name(key)) for key in entities["key"].head(MOST_CHARTS)]
     timeline = Timeline.of(drawn, blame, scale, ranks)
     incidents = [_described(found, own, timeline) for own in found.worst(MOST_LISTED).iter_rows(named=True)]
