@@ -13,6 +13,7 @@ from cases import trainticket
 import telemend as tm
 from telemend.data.fusion.columns import fused_columns
 from telemend.measures import synthetic
+from telemend.tasks.fusion import pseudonyms
 
 MODELS = ("auto", "hvae")
 KINDS = {"records": cs.ends_with(":records"), "counts": cs.contains("="), "statistics": ~cs.matches("=|:records$")}
@@ -47,6 +48,7 @@ def fill(train: tm.Table, test: tm.Table) -> None:
 
 
 def synth(train: tm.Table, test: tm.Table) -> None:
+    train, test = (pseudonyms.renamed(own, pseudonyms.new_names(own)) for own in (train, test))
     names = [name for name in fused_columns(train.frame.columns) if train.frame[name].dtype.is_numeric()]
     real = test.frame[names].to_numpy()
 

@@ -81,7 +81,8 @@ def test_the_budget_holds_whatever_source_is_lost():
 
 def test_an_entity_is_judged_by_its_own_past_and_a_new_one_by_its_peers():
     swapped = LATER.with_columns(c("entity").replace({"a": "e", "e": "a", "c": "new"}))
-    verdicts = dict(fitted().detect(fused(swapped)).per_entity["entity", "alarm"].rows())
+    with pytest.warns(tm.TelemendWarning, match="no source has a record of 'c'"):
+        verdicts = dict(fitted().detect(fused(swapped)).per_entity["entity", "alarm"].rows())
     assert verdicts == {"a": True, "e": True, "b": False, "d": False, "new": False}
 
 
@@ -122,9 +123,10 @@ def test_a_fault_in_the_training_data_does_not_vouch_for_itself():
 
 
 def test_a_score_uses_no_later_window_and_no_order_of_rows():
+    """But for the last window's, which may be cut short."""
     later = with_panics(LATER)
     whole = fitted().detect(fused(later)).scores
-    assert np.allclose(fitted().detect(fused(later[:600])).scores, whole[:600], atol=1e-4)
+    assert np.allclose(fitted().detect(fused(later[:600])).scores[:595], whole[:595], atol=1e-4)
     assert np.allclose(fitted().detect(fused(later.reverse())).scores[::-1], whole, atol=1e-4)
 
 

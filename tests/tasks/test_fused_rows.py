@@ -167,3 +167,18 @@ def test_scores_lead_back_to_their_values(rows):
     values = values[:, None].astype(float)
     knots = margins.knots_of(values, owners, 3)
     assert np.allclose(margins.values_of(margins.scores_of(values, owners, knots), owners, knots), values, atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::telemend.TelemendWarning")
+def test_no_column_of_a_sample_names_a_real_entity_or_address(real, tmp_path):
+    names = {"GET": "caller=db", "HIT": "op=hit in cache, as usual", "POST": "op=from 192.168.7.9"}
+    real = table(real.rename({f"calls:op={old}": f"calls:{new}" for old, new in names.items()}))
+    synthesizer = tm.Synthesizer().fit(real)
+    made = synthesizer.sample(len(real)).frame
+    synthesizer.save(tmp_path / "model")
+    for secret in ("=db", "in cache", "192.168"):
+        assert secret not in " ".join(made.columns)
+        assert secret.encode() not in (tmp_path / "model").read_bytes()
+    database = made.filter(pl.col("calls:op=SELECT") > 0)["entity"].unique().item()
+    assert f"calls:caller={database}" in made.columns
+    assert not any("Only the synthetic" in note for note in tm.evaluate.synth(real, synthetic=made).notes)

@@ -30,7 +30,9 @@ def fuse(
     ],
     *,
     out: Annotated[Path, OUT],
-    every: Annotated[str, typer.Option(help="The length of a window.", metavar="SPAN")] = "1m",
+    every: Annotated[
+        str | None, typer.Option(help="The length of a window. Default: 1m, or as in --like.", metavar="SPAN")
+    ] = None,
     alias: Annotated[
         Texts, typer.Option(help="Another name of an entity. Put NAME= first for one source.", metavar="ALIAS=ENTITY")
     ] = None,
@@ -54,7 +56,7 @@ def fuse(
     from telemend.formats import check_ending
 
     check_ending(out, "table")
-    seconds(every)
+    seconds(every or "1m")
     files, work = _files(sources), Work(Reading(), None, out)
     earlier = work.read([str(like)], "like") if like else None
     entities = _aliases(alias, aliases, files, work)

@@ -13,13 +13,16 @@ from telemend.evaluate.leaks import leaks
 from telemend.evaluate.quality import MOST_PROBES, MOST_ROWS, quality
 from telemend.formats.table_roles import class_columns
 from telemend.support.errors import listing
+from telemend.tasks.fusion import pseudonyms
 from telemend.tasks.rows.disguises import private_levels, without_owners
 
 OTHER_MIX = 0.1  # the share of rows that would have to change class, past which a file's mix is taken as meant
 
 
 def assess(examiner: Examiner, table: Table, made: pl.DataFrame | None, unseen: pl.DataFrame | None) -> Assessment:
-    kinds = matching.compared(table := without_owners(table))
+    names = pseudonyms.new_names(table)  # a sample of a fused table has these columns
+    made, unseen = (None if own is None else own.rename(names, strict=False) for own in (made, unseen))
+    kinds = matching.compared(table := without_owners(pseudonyms.renamed(table, names)))
     check_sizes(len(table), None if unseen is None else len(unseen), "rows")
     unseen = None if unseen is None else matching.conformed(unseen, table.frame, list(kinds), "unseen")
     if made is None:

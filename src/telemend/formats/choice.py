@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from telemend.data.columns import NUMERIC
+from telemend.data.fusion.fields import are_calls
 from telemend.data.series import Series
 from telemend.data.table_types import is_port, table_kind
 from telemend.formats import names
@@ -50,6 +51,8 @@ def choose(series: Series) -> tuple[str, str]:
         return "table", "it holds words and no numbers"
     if series.time and len(series) > 2 and is_regular(head, series.time, series.by, None):
         return "series", "its times are regular"
+    if series.time and are_calls(head):
+        return "table", "its rows are calls"
     if len(series) < FEWEST_ROWS and (words < 2 or series.time) and not has_port:
         return "series", "it is too short to tell"
     if _likeness(pl.DataFrame(numbers), _groups(frame, series)) >= LIKENESS:

@@ -241,3 +241,8 @@ def test_raw_records_follow_the_rows_that_are_taken():
 def test_nothing_but_empty_sources_gives_no_rows():
     table = tm.fuse({"s": events([], [], []), "m": polled(1, "a").take(np.arange(0))})
     assert (len(table), table.frame.schema["entity"], table.types["m:records"]) == (0, pl.String, "count")
+
+
+def test_an_earlier_table_lends_its_window():
+    sources = {"logs": tm.Events(pl.DataFrame({"t": 1_714_521_600 + 60 * np.arange(300), "event": "a"}), time="t")}
+    assert len(tm.fuse(sources, like=tm.fuse(sources, every="10m"))) == 30

@@ -70,3 +70,21 @@ def test_the_tightest_parent_and_its_gap_are_those_of_a_plain_search(records):
         assert (holds[parent] and lengths[parent] == lengths[holds].min()) if holds.any() else parent == -1
         covered = {tick for child in np.flatnonzero(parents == n) for tick in range(starts[child], ends[child])}
         assert gap == lengths[n] - len(covered)
+
+
+def test_callers_are_counted_under_their_shared_names():
+    frame = spans().drop("span_id", "parent_id").with_columns(pl.col("caller").replace({"api": "10.0.0.7"}))
+    table = tm.fuse({"c": tm.Events(frame, time="t", by="service")}, entities={"10.0.0.7": "api"}).frame
+    assert table.filter(entity="db")["c:caller=api"].to_list() == [20]
+
+
+def test_calls_in_a_plain_file_keep_their_tails_and_links(tmp_path):
+    times = 1_714_521_600 + np.random.default_rng(0).exponential(size=400).cumsum()
+    calls = {
+        "time": times,
+        "host": ["web", "db"] * 200,
+        "caller": [None, "web"] * 200,
+        "duration": np.sqrt(times - times[0]),
+    }
+    pl.DataFrame(calls).write_csv(tmp_path / "calls.csv")
+    assert {"c:duration.p95", "c:callee=db"} <= set(tm.fuse({"c": tm.read(tmp_path / "calls.csv")}).frame.columns)

@@ -31,7 +31,7 @@ class Block:
     def describe(cls, source: Source, grid: Grid) -> Self:
         records, links = np.bincount(source.rows, minlength=len(grid)), links_of(source, grid)
         tallies = [
-            Tally.count(source, name, source.rows, source.data.frame[name])
+            Tally.count(source, name, source.rows, links.named.get(name, source.data.frame[name]))
             for name, kind in source.fields.items()
             if kind in (EVENT, CATEGORY)
         ]

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 TIME, ENTITY, LABEL = "time", "entity", "label"
 RECORDS, LINES = "records", "lines"
 OTHER = "(other)"  # the value that stands for those too rare to have a column
+CALLER, CALLEE = "caller", "callee"  # the fields whose values are other entities
 STATISTICS = ("distinct", "sum", "mean", "min", "median", "p95", "max", "rate")
 _NAME = re.compile(rf"([^:]+):(?:({RECORDS}|{LINES})|([^=]+)=(.*)|([^=]+)\.({'|'.join(STATISTICS)}))", re.S)
 
@@ -43,6 +44,11 @@ class Column(NamedTuple):
     @property
     def is_tally(self) -> bool:
         return self.value is not None
+
+    @property
+    def is_link(self) -> bool:
+        """It may count other entities' records, so it is no part of this row's `records`."""
+        return self.is_tally and self.field.rstrip("_") in (CALLER, CALLEE)
 
 
 def fused_columns(names: Iterable[str]) -> dict[str, Column]:

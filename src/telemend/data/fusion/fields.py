@@ -6,7 +6,7 @@ import polars as pl
 
 from telemend.data.columns import DISCRETE, NUMERIC, infer_kind, is_nameable
 from telemend.data.events import Events
-from telemend.data.fusion.columns import Column
+from telemend.data.fusion.columns import CALLEE, CALLER, Column
 from telemend.data.series import Series
 from telemend.data.shape import Shape
 from telemend.data.table import Table
@@ -26,6 +26,12 @@ _VERDICTS = {"label", "labels", "detailedlabel", "attack", "class", "outcome", "
 def called(frame: pl.DataFrame, names: tuple[str, ...]) -> str | None:
     """The column with one of these names, however its words are joined."""
     return next((name for name in frame.columns if "".join(words_of(name)) in names), None)
+
+
+def are_calls(frame: pl.DataFrame) -> bool:
+    """Whether the rows have spans' ids, or name their caller or callee."""
+    names_end = any({CALLER, CALLEE}.intersection(words_of(name)) for name in frame.columns)
+    return names_end or bool(called(frame, SPAN_IDS + PARENT_IDS + TRACE_IDS[1:]))
 
 
 def fields_of(data: Shape, earlier: list[Column]) -> dict[str, str]:

@@ -9,13 +9,14 @@ from telemend.data.fusion import agreement, clock
 from telemend.data.fusion.block import Block
 from telemend.data.fusion.columns import ENTITY, LABEL, TIME, Column, fused_columns
 from telemend.data.fusion.entities import WHOLE, Aliases, aliases_by_source, matches, respelled
-from telemend.data.fusion.grid import Grid
+from telemend.data.fusion.grid import FEW_WINDOWS, Grid, window_of
 from telemend.data.fusion.source import Source
 from telemend.data.fusion.tallies import widest
 from telemend.data.fusion.trail import Trail
 from telemend.data.labels import anomalous
 from telemend.data.shape import Shape
 from telemend.data.table import Table
+from telemend.data.timeline import seconds_of
 from telemend.support.errors import InputError, listing, unknown
 from telemend.support.progress import progress
 from telemend.support.run import seconds
@@ -27,7 +28,7 @@ SHORTEST, LONGEST = 1e-3, 1e9  # seconds in a window
 def fuse(
     sources: Mapping[str, Shape],
     *,
-    every: str | float = "1m",
+    every: str | float | None = None,
     entities: Aliases | None = None,
     zones: str | Mapping[str, str] | None = None,
     like: Table | None = None,
@@ -38,11 +39,13 @@ def fuse(
 
     Args:
         sources: Series, Events and Tables, by the names that their columns will start with.
-        every: The length of a window, such as "10s" or "1h". Windows count from the start of 1970 in UTC.
+        every: The length of a window, such as "10s" or "1h"; by default that of `like`, or else a minute. Windows
+            count from the start of 1970 in UTC.
         entities: The name for each alias of an entity, as in `{"10.0.0.5": "web1"}`, or such a mapping for a source.
         zones: The time zone of times that name none, for all sources or for each. By default it is UTC.
         like: An earlier fused table, whose entities' names, log templates, kept values and statistics to use.
     """
+    every = _window(like) if every is None else every
     _check(sources, every, like)
     step, zone_of = round(seconds(every) * clock.MICRO), _zones(sources, zones or {})
     aliases, earlier = aliases_by_source(entities or {}, sources), fused_columns(like.types if like is not None else ())
@@ -89,6 +92,11 @@ def _check(sources: Mapping[str, Shape], every: str | float, like: Table | None)
         raise InputError(f"a window lasts from a millisecond to 30 years, not {every!r}")
     if like is not None and not (isinstance(like, Table) and like.sources and like.by == ENTITY):
         raise InputError("like must be a table that `fuse` made")
+
+
+def _window(like: Table | None) -> float:
+    times = seconds_of(like) if isinstance(like, Table) else None
+    return window_of(times) if times is not None and len(np.unique(times)) > FEW_WINDOWS else 60
 
 
 def _zones(sources: Mapping[str, Shape], zones: str | Mapping[str, str]) -> Mapping[str, str]:

@@ -12,6 +12,7 @@ from telemend.data.fusion.source import Source
 from telemend.data.series import Series
 from telemend.data.times import DAY
 
+FEW_WINDOWS = 20  # fewer may all lie some multiple of their length apart
 BUSY_RECORDS = 10  # in a window; by chance, none would then come once in 20,000 windows
 
 
@@ -87,6 +88,11 @@ class Grid:
             span = active[(active >= low // self.step) & (active <= high // self.step)]
             watching |= (windows >= span[0]) & (windows <= span[-1])
         return watching & np.isin(self.owners, mentioned)
+
+
+def window_of(seconds: np.ndarray) -> float:
+    """Windows are aligned, so their length divides every wait between them. 0 if there is only one."""
+    return float(np.gcd.reduce(np.diff(np.unique(seconds) * 1000).round().astype(np.int64), initial=0)) / 1000
 
 
 def _is_busy(active: np.ndarray, owners: np.ndarray, records: np.ndarray, is_polled: bool) -> bool:

@@ -11,7 +11,8 @@ import polars as pl
 
 from telemend.data.events import Events
 from telemend.data.fusion import nesting
-from telemend.data.fusion.entities import coded, respelled
+from telemend.data.fusion.columns import CALLEE, CALLER
+from telemend.data.fusion.entities import coded, respelled, spelled
 from telemend.data.fusion.fields import AMOUNT, CATEGORY, IDENTIFIER, NUMBER, PARENT_IDS, SPAN_IDS, TRACE_IDS, called
 from telemend.data.fusion.grid import Grid
 from telemend.data.fusion.source import Source
@@ -29,12 +30,14 @@ _SPELLINGS = {"nanos": "ns", "micros": "us", "millis": "ms", "sec": "s", "secs":
 
 @dataclass
 class Links:
-    """`mentioned` are the entities that the records name as another end."""
+    """`mentioned` are the entities that the records name as another end. `named` is the field that names them, with
+    each entity under its one name."""
 
     tallies: list[Tally] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
     mentioned: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     notes: list[str] = field(default_factory=list)
+    named: dict[str, pl.Series] = field(default_factory=dict)
 
 
 def links_of(source: Source, grid: Grid) -> Links:
@@ -51,12 +54,13 @@ def links_of(source: Source, grid: Grid) -> Links:
         others = np.where(parents >= 0, owners[parents], -1)
     names_caller = name is None or bool(_CALLERS.intersection(words_of(name)))
     links.notes.append(f"{name or parent!r} gives each record's {'caller' if names_caller else 'callee'}")
+    if name:
+        known = pl.Series([*grid.names, None]).gather(np.where(others < 0, len(grid.names), others))
+        links.named[name] = known.fill_null(spelled(frame[name]))
     crossing = np.flatnonzero((others >= 0) & (others != owners))
     rows = grid.find(source.windows[crossing], others[crossing])
     near = pl.Series(grid.names).gather(owners[crossing[rows >= 0]])
-    links.tallies.append(
-        Tally.count(source, _free("callee" if names_caller else "caller", frame), rows[rows >= 0], near)
-    )
+    links.tallies.append(Tally.count(source, _free(CALLEE if names_caller else CALLER, frame), rows[rows >= 0], near))
     links.mentioned = np.unique(others[crossing])
     if names_caller and (duration := _duration(source)):
         links.summaries = _timings(source, duration, owners, others, parents, links.notes)

@@ -105,7 +105,10 @@ class Accord(Model):
 
 
 def _owners(records: Records) -> np.ndarray:
-    return np.unique(records.sources, return_inverse=True)[1]
+    """The peers are taken apart by source, since any one may be absent."""
+    pairs = zip(records.sources, records.names, strict=True)
+    owners = [PEERS + name.split(":")[1] if source == PEERS else source for source, name in pairs]
+    return np.unique(owners, return_inverse=True)[1]
 
 
 def _factors(records: Records, state: State) -> tuple[np.ndarray, np.ndarray]:

@@ -29,11 +29,11 @@ class Evidence:
         values = deviations if model.sees_deviations else windows.values
         sources, kinds = np.array([own.source for own in windows.columns]), windows.kinds
         parts, names, owners, places = [values[:, :known]], windows.names[:known], sources[:known].tolist(), []
-        for total in np.unique(windows.totals[:known][kinds[:known] == TALLY]):
+        for total in np.unique(windows.totals[:known]):
             new = known + np.flatnonzero((windows.totals[known:] == total) & (kinds[known:] == TALLY))
             sizes = np.c_[np.nan_to_num(values[:, new]).clip(0), np.zeros((len(values), NEW), np.float32)]
             order = np.argsort(-sizes, axis=1, kind="stable")[:, :NEW]
-            parts.append(np.take_along_axis(sizes, order, axis=1) + 0 * values[:, total, None])
+            parts.append(np.take_along_axis(sizes, order, axis=1) + 0 * windows.values[:, total, None])
             places.append(np.r_[new, np.full(NEW, total)][order])
             names += [Column(sources[total], "new", str(place)).name for place in range(NEW)]
             owners += [sources[total]] * NEW

@@ -9,12 +9,14 @@ import numpy as np
 
 from telemend.measures.tails import tail_of
 from telemend.tasks.fusion import norms
-from telemend.tasks.fusion.norms import Norms
+from telemend.tasks.fusion.edges import cut_short
+from telemend.tasks.fusion.norms import Block, Norms
 from telemend.tasks.fusion.windows import GAUGE, TALLY, TOTAL, Windows
 
 FOLDS = 12
 FEWEST_ROWS, PEER_ROWS = 8, 20_000
 RECENT, SUDDEN, LEAST_PACE = 15, 3, 0.15  # the windows that a change is from; the least that counts; its least scale
+BUSY = 3  # the deviations past which a source's records are a flood
 PRIOR = 0.1, 0.5  # windows in which a value counts as seen: if no entity has it, and if all do
 
 
@@ -56,7 +58,7 @@ class History:
             values, places = windows.values[rows], _places(windows.seconds[rows], span)
             own = np.flatnonzero((kinds != TALLY) | (np.nan_to_num(values) != 0).any(axis=0))
             folds = np.r_[abs(places - np.arange(FOLDS)[:, None] - 0.5) > 1, np.ones((1, len(rows)))]
-            totals = values[:, windows.totals[own]].astype(float)
+            totals = windows.wholes(values, own)
             columns.append(own)
             figures.append(norms.learn(values[:, own].astype(float), totals, kinds[own], units[own], folds))
         priors = np.interp(
@@ -81,9 +83,11 @@ class History:
     def _standard(self, windows: Windows) -> np.ndarray:
         units, _, priors = self._widened(windows)
         found = np.where(np.isnan(windows.values), np.float32(np.nan), np.float32(0))
-        for rows, own, values, totals, usual in self._blocks(windows):
-            judged = norms.deviations(values, totals, windows.kinds[own], units[own], usual, priors[own])
-            found[np.ix_(rows, own)] = np.where(usual.rows < 2, np.nan, judged)
+        for block in self._blocks(windows):
+            judged = norms.deviations(block, windows.kinds[own := block.own], units[own], priors[own])
+            found[np.ix_(block.rows, own)] = np.where(block.norms.rows < 2, np.nan, judged)
+        for cells in cut_short(found, windows):
+            found[cells] = np.nan
         return found
 
     def _scaled(self, found: np.ndarray, windows: Windows) -> np.ndarray:
@@ -99,13 +103,14 @@ class History:
         """The value of each cell that would have the deviation `shifts`."""
         units, tails, _ = self._widened(windows)
         found = np.zeros(windows.values.shape)
-        for rows, own, _, totals, usual in self._blocks(windows):
-            values = norms.usual(totals, windows.kinds[own], units[own], usual, shifts[np.ix_(rows, own)] * tails[own])
-            found[np.ix_(rows, own)] = np.where(usual.rows < 2, np.nan, values)
+        for block in self._blocks(windows):
+            cells = np.ix_(block.rows, own := block.own)
+            values = norms.usual(block, windows.kinds[own], units[own], shifts[cells] * tails[own])
+            found[cells] = np.where(block.norms.rows < 2, np.nan, values)
         return found
 
-    def _blocks(self, windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Norms]]:
-        """For each entity: its rows, the columns that it has now or had, their values and totals, and their norms."""
+    def _blocks(self, windows: Windows) -> Iterator[Block]:
+        """For each entity, with the columns that it has now or had."""
         kinds, peers = windows.kinds, self._norms(len(self.entities), windows)
         places = _places(windows.seconds, self.span)
         folds = np.where((places >= 0) & (places < FOLDS), places, FOLDS).astype(int)
@@ -121,7 +126,16 @@ class History:
             own = np.flatnonzero((kinds != TALLY) | (mine[3, -1] > 0) | (np.nan_to_num(values) != 0).any(axis=0))
             chosen = np.where(mine[2][:, own] >= FEWEST_ROWS, mine[:, :, own], peers[:, :, own])
             chosen = np.where(chosen[2] >= FEWEST_ROWS, chosen, chosen[:, -1:])
-            yield rows, own, values[:, own], values[:, windows.totals[own]], Norms(*chosen[:, folds[rows]])
+            usual, totals = Norms(*chosen[:, folds[rows]]), windows.wholes(values, own)
+            spread = usual.spread[:, np.searchsorted(own, windows.totals[own])]
+            most = np.maximum(usual.records / np.maximum(usual.rows, 1) * np.exp(BUSY * spread.clip(max=20)), 1)
+            yield Block(rows, own, values[:, own], totals, np.minimum(totals, most), usual)
+
+    def commonness(self) -> np.ndarray:
+        """For each column, in how many of at most `PEER_ROWS` training rows it is not 0."""
+        own, found = slice(*self.bounds[-2:]), np.zeros(len(self.names))
+        found[self.columns[own]] = self.figures[3, -1, own]
+        return found
 
     def _norms(self, entity: int, windows: Windows) -> np.ndarray:
         """Over all the columns of `windows`."""

@@ -64,18 +64,30 @@ def of_unseen(total: Norms) -> Norms:
     return Norms(UNSEEN / (total.records + 1), noise, total.rows, 0 * total.had, total.records)
 
 
-def deviations(
-    values: np.ndarray, totals: np.ndarray, kinds: np.ndarray, units: np.ndarray, norms: Norms, prior: np.ndarray
-) -> np.ndarray:
-    """Signed, and like standard scores. `norms` has a line for each row.
+class Block(NamedTuple):
+    """One entity's `rows` of the columns `own`, as arrays of rows by columns.
+
+    `totals` are what the tallies are shares of. `calm` is the same, cut down to what a busy window has.
+    """
+
+    rows: np.ndarray
+    own: np.ndarray
+    values: np.ndarray
+    totals: np.ndarray
+    calm: np.ndarray
+    norms: Norms
+
+
+def deviations(block: Block, kinds: np.ndarray, units: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Signed, and like standard scores.
 
     A tally adds up the binomial deviance of its share and the surprise that it occurs at all, where a value that was
     never seen counts as seen in `prior` windows.
     """
+    values, norms, own = block.values, block.norms, kinds == TALLY
     found = (logs(values, kinds, units) - norms.centre) / norms.spread
-    own = kinds == TALLY
     counts, share = abs(values[:, own]), norms.centre[:, own].clip(1e-12, 1 - 1e-12)
-    records = np.maximum(totals[:, own], counts)
+    records = np.maximum(block.totals[:, own], counts)
     usual, others = np.maximum(records, 1e-9) * share, np.maximum(records, 1e-9) * (1 - share)
     deviance = 2 * (xlogy(counts, counts / usual) + xlogy(records - counts, (records - counts) / others))
     rarity = -2 * np.log((norms.had[:, own] + prior[own]) / (norms.rows[:, own] + 1)) * (counts > 0)
@@ -84,8 +96,10 @@ def deviations(
     return found
 
 
-def usual(totals: np.ndarray, kinds: np.ndarray, units: np.ndarray, norms: Norms, shifts: np.ndarray) -> np.ndarray:
-    """The values that lie `shifts` deviations from the norms; a tally's is that of its usual share."""
+def usual(block: Block, kinds: np.ndarray, units: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """The values that lie `shifts` deviations from the norms; a tally's is its usual share, but not of a flood."""
+    norms = block.norms
     centre = (norms.centre + shifts * norms.spread).clip(-200, 200)
+    centre = np.where((norms.centre >= 0) & ~(block.values < 0), centre.clip(0), centre)
     plain = np.where(kinds == GAUGE, np.sinh(centre) * units, np.expm1(centre).clip(0))
-    return np.where(kinds == TALLY, np.where(norms.had > 0, norms.centre * totals, 0), plain)
+    return np.where(kinds == TALLY, np.where(norms.had > 0, norms.centre * block.calm, 0), plain)

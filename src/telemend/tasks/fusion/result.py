@@ -1,6 +1,6 @@
 """What `Detector.detect` returns for a fused table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,12 +19,17 @@ APART = 3  # windows without an alarm that end an incident
 @dataclass(frozen=True, repr=False)
 class Fused(Alarms):
     """An entity's alarms up to three windows apart are one incident. Besides its leading `columns`, it has its
-    `sources`: the `name` of each, its `share` of the incident's scores, and the `lines` of its records at the peak."""
+    `sources`: the `name` of each, its `share` of the incident's scores, and the `lines` of its records at the peak.
+
+    `missing` has the `entity`, `start`, `end` and `windows` of each spell in which an entity that always had a row has
+    none, so that there is nothing to score.
+    """
 
     windows: Windows
     evidence: Evidence
     history: History
     window: float
+    missing: pl.DataFrame
 
     @property
     def quiet(self) -> float:
@@ -41,10 +46,7 @@ class Fused(Alarms):
 
     def expected(self, rows: np.ndarray) -> pl.DataFrame:
         """Each column's usual value for these rows' entities, or what the other sources call for where they differ."""
-        whole, records = self.windows, self.evidence.records[rows]
-        windows = replace(
-            whole, values=whole.values[rows], entities=whole.entities.gather(rows), seconds=whole.seconds[rows]
-        )
+        windows, records = self.windows.take(rows), self.evidence.records[rows]
         shifts = np.zeros(windows.values.shape)
         if self.fitted.sees_peers and len(rows):
             shifts[:, : self.evidence.known] = self.fitted.expect(records, np.ones(records.values.shape, bool))[
@@ -54,7 +56,7 @@ class Fused(Alarms):
         return pl.DataFrame(
             {
                 part: own
-                for name, parts, own in zip(whole.names, whole.parts, usual.T, strict=True)
+                for name, parts, own in zip(windows.names, windows.parts, usual.T, strict=True)
                 for part in parts or [name]
             }
         ).fill_nan(None)

@@ -16,6 +16,7 @@ from telemend.support.errors import InputError
 from telemend.support.run import Run
 from telemend.tasks.fusion import margins
 from telemend.tasks.fusion.profiles import OWNER, Profiles, entities, modelled, numbered_by
+from telemend.tasks.fusion.pseudonyms import in_order, new_names, renamed, surrogates
 from telemend.tasks.fusion.sums import numbers
 from telemend.tasks.rows.sampler import HELPER, Sampler
 
@@ -32,6 +33,7 @@ class FusedSampler(Sampler):
         windows: The times that the real rows have, in order.
         forms: The knots of a row's window, and of whether it has each source and each field's statistics.
         lengths: For each profile, the rows of one entity.
+        likenesses: For each real entity, its profile. Made-up entities take their names from these places.
     """
 
     profiles: Profiles = field(default_factory=Profiles)
@@ -40,24 +42,26 @@ class FusedSampler(Sampler):
     windows: np.ndarray = field(default_factory=lambda: np.zeros(0))
     forms: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0)))
     lengths: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    likenesses: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def fit(cls, table: Table, model: Model, run: Run) -> tuple[Self, Model]:
         if not table.sources:
             return super().fit(table, model, run)
-        frame, (owners, lengths) = table.frame, _owners(table)
+        table = renamed(table, new_names(table))
+        frame, (owners, lengths, likenesses) = table.frame, _owners(table)
         time, by = (
             own or (name if name in frame.columns else None) for own, name in ((table.time, TIME), (table.by, ENTITY))
         )
         time = time if time and (frame[time].dtype.is_temporal() or frame[time].dtype.is_numeric()) else None
-        called = Surrogates.fit(frame[by].unique()) if by else None
+        called = surrogates(table)
         keys = {"time": time, "by": by, "called": called and asdict(called), "time_unit": table.time_unit}
         windows = frame[time].to_physical().drop_nulls().unique().sort().to_numpy() if time else np.zeros(0)
         profiles = Profiles.fit(frame, owners)
         scored, forms = _scored(table, profiles, owners, pl.Series(owners), keys)
         sampler, records = cls.of(scored, model, run.rng(), loose=[own.name for own in profiles.columns])
         sampler = replace(sampler, profiles=profiles, keys=keys, empty=frame.clear(), windows=windows, forms=forms)
-        return replace(sampler, lengths=lengths), model.fitted(records, run)
+        return replace(sampler, lengths=lengths, likenesses=likenesses), model.fitted(records, run)
 
     @property
     def width(self) -> int:
@@ -66,6 +70,7 @@ class FusedSampler(Sampler):
     def prepared(self, table: Table) -> Table:
         """No real entity's name is kept, so each is scored against its rows in this table."""
         if self.keys and len(table):
+            table = renamed(table, new_names(table))
             owners, unknown = _owners(table)[0], pl.Series(dtype=pl.Int64).clear(len(table))
             table = _scored(table, Profiles.fit(table.frame, owners, self.profiles), owners, unknown, self.keys)[0]
         return super().prepared(table)
@@ -81,6 +86,7 @@ class FusedSampler(Sampler):
         forms = margins.values_of(drawn[_form_names(len(self.forms))].to_numpy(), owners, self.forms)
         made = pl.concat(self._rows(drawn[rows], owners[rows], forms[rows, 1:], rng) for rows in sums.batches(n))
         numbered, places = _placed(owners, np.nan_to_num(forms[:, 0]), self.lengths, len(self.windows), rng)
+        numbered = _named(numbered, owners, self.likenesses)
         columns = {own.name: own for own in (*self.empty.clear(n), *drawn, *made)}
         if len(self.windows):
             columns[time] = _times(self.windows, places).cast(self.empty[time].to_physical().dtype)
@@ -117,12 +123,20 @@ class FusedSampler(Sampler):
         return pl.DataFrame({name: restore.typed(own, self.empty[name].dtype) for name, own in columns})
 
 
-def _owners(table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's profile, and the mean rows of each profile's entities. Their order says nothing of their names."""
-    own = numbered_by(names := entities(table), names.unique(maintain_order=True).to_list())
+def _owners(table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's profile, the mean rows of each profile's entities, and each entity's profile."""
+    own = numbered_by(names := entities(table), in_order(names))
     sizes = np.bincount(own)
     profiles = np.unique(np.where(sizes < FEWEST_ROWS, -1, np.arange(len(sizes))), return_inverse=True)[1]
-    return profiles[own], np.bincount(profiles, sizes) / np.bincount(profiles)
+    return profiles[own], np.bincount(profiles, sizes) / np.bincount(profiles), profiles
+
+
+def _named(numbered: np.ndarray, owners: np.ndarray, likenesses: np.ndarray) -> np.ndarray:
+    """A profile's first made-up entities take its real ones' places, and so the names that the columns give those."""
+    sides = (owners[np.unique(numbered, return_index=True)[1]], likenesses)
+    made, real = (pl.DataFrame({"of": own}).with_columns(turn=pl.int_range(pl.len()).over("of")) for own in sides)
+    place = made.join(real.with_row_index(), on=["of", "turn"], how="left", maintain_order="left")["index"]
+    return place.fill_null(len(real) - 1 + place.is_null().cum_sum()).to_numpy().astype(int)[numbered]
 
 
 def _form_names(count: int) -> list[str]:

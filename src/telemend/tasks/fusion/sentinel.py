@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from telemend.data.frames import beside
+from telemend.data.fusion.grid import FEW_WINDOWS, window_of
 from telemend.data.records import Records, split
 from telemend.data.table import Table
 from telemend.models.base import Model
@@ -15,15 +16,15 @@ from telemend.support.errors import InputError, listing, warn
 from telemend.support.progress import progress
 from telemend.support.run import Run
 from telemend.tasks.budget import Budget
+from telemend.tasks.fusion import changes
 from telemend.tasks.fusion.evidence import Evidence
 from telemend.tasks.fusion.history import History
 from telemend.tasks.fusion.result import Fused
-from telemend.tasks.fusion.windows import Windows, parsed
+from telemend.tasks.fusion.windows import Windows
 from telemend.tasks.table.conformal import Conformal, share_of
 from telemend.tasks.table.learner import entities_of, training_rows
 
 HELD_OUT, BATCH_CELLS = 0.25, 2_000_000
-FEW_WINDOWS = 20  # fewer may all lie some multiple of their length apart
 MEMORY, FADING, FADING_WINDOWS = 3.0, 1800, 3  # the weight of a recent peak; the seconds or windows in which it fades
 
 
@@ -34,32 +35,36 @@ class Sentinel:
     Attributes:
         window: In seconds.
         usual: The model's median score in training, which counts as 0.
+        steady: The entities that had a row in nearly every window of training.
     """
 
     history: History
     window: float
     usual: float
     conformal: Conformal
+    steady: list[str]
 
     @classmethod
     def fit(cls, table: Table, model: Model, budget: Budget, run: Run) -> tuple[Self, Model]:
-        windows, rng = Windows.of(_checked(table)), run.rng()
+        windows, rng = changes.heard(Windows.of(_checked(table))), run.rng()
         history, deviations = History.fit(windows, rng)
         records = Evidence.of(windows, deviations, len(windows.names), model).records
         held, rest = split(len(table), int(HELD_OUT * len(table)) * model.memorizes, None, rng)
         model = model.fitted(_exact(records[np.sort(training_rows(rest))]), run.part(0.9))
         scores = np.concatenate([model.judge(_exact(records[rows]))[0] for rows in _batches(records, "Calibrating")])
-        held, window = held if len(held) else rest, _window(windows.seconds)
+        held, window = held if len(held) else rest, window_of(windows.seconds)
         per_second = len(table) / float(np.ptp(windows.seconds) + window) if window else None
         if len(held) + 1 < 1 / share_of(budget, per_second):
             warn(f"too few windows for a budget of {budget.words}; about one in {len(held) + 1:,} will alarm")
-        sentinel = cls(history, window, float(np.median(scores[held])), Conformal(np.zeros(0), np.zeros(1), per_second))
+        conformal = Conformal(np.zeros(0), np.zeros(1), per_second)
+        sentinel = cls(history, window, float(np.median(scores[held])), conformal, changes.steady(windows, window))
         scores = sentinel._remembering(scores, windows)[held]
         return replace(sentinel, conformal=replace(sentinel.conformal, scores=np.sort(scores))), model
 
     def detect(self, table: Table, model: Model, budget: Budget) -> Fused:
         windows = Windows.of(_checked(table), self.history.names)
         self._check(windows)
+        windows = changes.comparable(windows, self.history)
         evidence = Evidence.of(windows, self.history.deviations(windows), len(self.history.names), model)
         own, shares = np.empty(len(table)), np.empty(windows.values.shape, np.float32, order="F")
         for rows in _batches(evidence.records, "Detecting"):
@@ -68,6 +73,8 @@ class Sentinel:
             weights += 1e-20 * (~np.isnan(windows.values[rows]) + 1e-9) * np.array(list(map(bool, windows.parts)))
             shares[rows] = weights / weights.sum(axis=1, keepdims=True)
         scores = self._remembering(own, windows)
+        alarms = np.flatnonzero(scores > self.conformal.threshold(budget))
+        shares[alarms] = self._on_the_news(shares[alarms], windows.take(alarms))
         shares *= scores[:, None].astype(np.float32)
         return Fused(
             data=table,
@@ -82,7 +89,15 @@ class Sentinel:
             evidence=evidence,
             history=self.history,
             window=self.window,
+            missing=changes.missing(table, windows, self.steady),
         )
+
+    def _on_the_news(self, shares: np.ndarray, windows: Windows) -> np.ndarray:
+        """When one value's share of a field rises, the others' fall. The news is the one that changed by most times."""
+        every, usual = np.arange(len(windows.names)), self.history.usual(windows, np.zeros(shares.shape))
+        folds = np.log((abs(np.nan_to_num(windows.values)) + 0.5) / (abs(np.nan_to_num(usual)) + 0.5))
+        weights = shares * (folds**2 + 1e-6)
+        return weights / (windows.by_field(weights, every) + 1e-300) * windows.by_field(shares, every)
 
     def _remembering(self, scores: np.ndarray, windows: Windows) -> np.ndarray:
         """The steps of an attack or a failure come close together, so a sign counts for more after a recent peak."""
@@ -106,14 +121,8 @@ class Sentinel:
         return beside(keys, pl.DataFrame({"score": peaks, "alarm": alarms}))
 
     def _check(self, windows: Windows) -> None:
-        known = {parsed(name).source for name in self.history.names}
-        here = {column.source for column, parts in zip(windows.columns, windows.parts, strict=True) if parts}
-        if not known & here:
-            raise InputError(f"the model learned the sources {listing(sorted(known))}, and this has none; name them so")
-        if here - known:
-            warn(f"training never saw these sources, so they are left out: {listing(sorted(here - known))}")
-        window = _window(windows.seconds)
-        if len(np.unique(windows.seconds)) > FEW_WINDOWS and self.window and not np.isclose(window, self.window):
+        window, fewest = window_of(windows.seconds), 2 if self.steady else FEW_WINDOWS
+        if len(np.unique(windows.seconds)) > fewest and self.window and not np.isclose(window, self.window):
             raise InputError(f"the model learned windows of {self.window:g} s, not {window:g} s; fuse both alike")
 
 
@@ -121,11 +130,6 @@ def _checked(table: Table) -> Table:
     if others := [name for name in table.features if name not in table.sources]:
         warn(f"these columns belong to no source, so they are left out: {listing(others)}")
     return table
-
-
-def _window(seconds: np.ndarray) -> float:
-    """Windows are aligned, so their length divides every wait between them. 0 if there is only one."""
-    return float(np.gcd.reduce(np.diff(np.unique(seconds) * 1000).round().astype(np.int64), initial=0)) / 1000
 
 
 def _exact(records: Records) -> Records:

@@ -1,7 +1,7 @@
 """A fused table as arrays, under the columns that training had and then any new ones."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -39,14 +39,18 @@ class Windows:
         for name, home in _homes(own, known).items():
             parts.setdefault(home, []).append(name)
         values = np.full((len(frame), len(parts)), np.nan, np.float32, order="F")
+        counted = {column[:2] for column in own.values() if column.is_tally}
         for index, (name, sources) in enumerate(parts.items()):
             column = parsed(name)
             if sources:
                 values[:, index] = sum(_numbers(frame[part]) for part in sources)
-            elif column.is_tally and (total := Column(column.source, RECORDS).name) in own:
-                values[:, index] = 0 * _numbers(frame[total])
+            elif column.is_tally and column[:2] in counted:
+                values[:, index] = 0 * _numbers(frame[Column(column.source, RECORDS).name])
         entities = frame[table.by].cast(pl.String).fill_null("")
         return cls(list(parts), values, list(parts.values()), entities, clock)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, values=self.values[rows], entities=self.entities.gather(rows), seconds=self.seconds[rows])
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -61,6 +65,27 @@ class Windows:
         """For each column, the number of its source's `records`."""
         places = {own.source: index for index, own in enumerate(self.columns) if own.is_total}
         return np.array([places[own.source] for own in self.columns])
+
+    @cached_property
+    def fields(self) -> np.ndarray:
+        """For each column, the number of the first that counts its field by value; its own, if it is no tally."""
+        first: dict[tuple[str, str], int] = {}
+        return np.array([first.setdefault(own[:2], at) if own.is_tally else at for at, own in enumerate(self.columns)])
+
+    @cached_property
+    def links(self) -> np.ndarray:
+        return np.array([own.is_link for own in self.columns])
+
+    def by_field(self, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """For cells of the columns `own`, the sum over each one's field."""
+        fields, numbers = np.unique(self.fields[own], return_inverse=True)
+        return (np.nan_to_num(cells) @ (numbers[:, None] == np.arange(len(fields))))[:, numbers]
+
+    def wholes(self, values: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """What the columns `own` of these rows are shares of: their source's records, and for links all links too."""
+        found, links = values[:, self.totals[own]].astype(float), self.links[own]
+        found[:, links] += self.by_field(abs(values[:, own[links]]), own[links])
+        return found
 
     def by_entity(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each entity's rows, in order of time."""
