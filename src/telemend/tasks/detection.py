@@ -5,9 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from telemend.data.codec import Codec
 from telemend.data.frames import beside, largest_column
 from telemend.data.series import Series
 from telemend.tasks.bands import Bands
+
+
+def shared_out(
+    codec: Codec, data: Series, cells: np.ndarray, steps: np.ndarray | slice, scores: np.ndarray
+) -> list[np.ndarray]:
+    """Each training column's part in the scores of these steps. Those that the data lacks can have none."""
+    parts = [cells[:, span].sum(axis=1)[steps] * (name in data.types) for name, span in codec.spans.items()]
+    factor = scores / np.maximum(sum(parts), 1e-30)
+    return [own * factor for own in parts]
 
 
 def verdict_frame(data: Series, scores: np.ndarray, thresholds: np.ndarray, blame: pl.DataFrame) -> pl.DataFrame:

@@ -15,13 +15,13 @@ from telemend.data.table import Table
 from telemend.data.timeline import ticks
 from telemend.data.track import Track
 from telemend.models.base import Model
-from telemend.support.errors import InputError, warn
 from telemend.support.progress import progress
 from telemend.support.run import Run, seconds
+from telemend.tasks.allowance import Allowance
 from telemend.tasks.bands import Bands
 from telemend.tasks.budget import Budget
 from telemend.tasks.calibration import Calibration
-from telemend.tasks.detection import Detection
+from telemend.tasks.detection import Detection, shared_out
 from telemend.tasks.fleet import Fleet
 from telemend.tasks.fusion.result import Fused
 from telemend.tasks.fusion.sentinel import Sentinel
@@ -97,7 +97,8 @@ class Detector(Task):
         self.learner_, self.model_ = Judge.calibrated(table, model, Budget.parse(self.false_alarms), run)
 
     def _learn(self, model: Model, tracks: list[Track], run: Run) -> None:
-        self._incidents_per_row(tracks[0].day, 1)  # a budget that cannot be kept is refused before the work
+        allowance = Allowance(Budget.parse(self.false_alarms), self.patience)
+        allowance.check(tracks[0].day)
         judged = [_has_values(track) for track in tracks]
         if model.memorizes:
             judged = [seen & _held_out(seen) for seen in judged]
@@ -105,9 +106,9 @@ class Detector(Task):
         model = model.fitted(taught if model.memorizes else tracks, run.part(0.8))
         scores = []
         for track, rows in progress(list(zip(tracks, judged, strict=True)), "Calibrating"):
-            own = model.surprise(track, self._patience(track.day, len(track))).cells.sum(axis=1)
+            own = model.surprise(track, allowance.patient_steps(track.day, len(track))).cells.sum(axis=1)
             scores.append(own[rows] if rows.any() else own)
-        self._warn_if_short(tracks, sum(map(len, scores)))
+        allowance.warn_if_short(tracks, sum(map(len, scores)))
         self.model_, self.calibration_ = model, Calibration.fit(scores, model.reach, [len(track) for track in tracks])
 
     @overload
@@ -129,12 +130,7 @@ class Detector(Task):
         return self._detect_series(model, data)
 
     def stream(
-        self,
-        state: dict[str, Any] | None = None,
-        *,
-        in_order: bool = True,
-        idle: str | float | None = None,
-        entities: int | None = None,
+        self, state: dict[str, Any] | None = None, *, in_order: bool = True, idle: str | float | None = None
     ) -> Stream:
         """Detect a chunk at a time, in bounded memory.
 
@@ -143,28 +139,27 @@ class Detector(Task):
             in_order: Whether rows come roughly in order of time over all entities, so that silence means something.
                 With False, each entity's rows need only be in order among themselves, and none is taken for gone.
             idle: How long a silent entity is remembered, and so when a session has ended; such as "10m".
-            entities: For a Series, how many share a budget such as "1/day", if not those that are in the stream.
         """
-        return Stream(self, Settings(in_order, None if idle is None else seconds(idle), entities), state)
+        return Stream(self, Settings(in_order, None if idle is None else seconds(idle)), state)
 
     def _detect_series(self, model: Model, series: Series) -> Detection:
-        calibration = self.calibration_
+        calibration, allowance = self.calibration_, Allowance(Budget.parse(self.false_alarms), self.patience)
         encoded = self.codec_.encode(series, whole_gaps=False, warm_up=model.lookahead)
         scores, thresholds = np.empty((2, len(series)))
         blame = np.zeros((len(series), len(self.codec_.spans)), np.float32, order="F")
         bands, entities, sizes = Bands(series, self.codec_), [], self._fleet_sizes(series, encoded)
         for part in progress(encoded, "Detecting"):
             track, rows, slots = part.track, part.stream.rows, part.stream.slots
-            patience = self._patience(track.day, calibration.steps[track.home])
-            share = self._share(track.day, sizes[rows])
+            patience = allowance.patient_steps(track.day, calibration.steps[track.home])
+            share = allowance.share(calibration, track.day, sizes[rows])
             surprise = model.surprise(track, patience)
             own = surprise.cells.sum(axis=1)[slots]
             telling = np.where(_has_values(track)[slots], own, np.nan)
             scores[rows], thresholds[rows] = own, calibration.thresholds(telling, track, share, patience)
-            for index, parts in enumerate(self._shared_out(surprise.cells, slots, own, series)):
+            for index, parts in enumerate(shared_out(self.codec_, series, surprise.cells, slots, own)):
                 blame[rows, index] = parts
             bands.add(part, surprise)
-            entities.append(self._judge_entity(own / thresholds[rows], float(np.median(share))))
+            entities.append(allowance.judge_entity(calibration, own / thresholds[rows], float(np.median(share))))
         alarms, parts_of = scores > thresholds, dict(zip(self.codec_.spans, blame.T, strict=True))
         features = [name for name in series.types if name in parts_of or name in series.features]
         blamed = pl.DataFrame({name: parts_of.get(name, np.zeros(len(series), np.float32)) for name in features})
@@ -177,15 +172,9 @@ class Detector(Task):
             incidents=find_incidents(scores, alarms, blame, bands, calibration.reach),
             per_entity=_per_entity(series, encoded, entities),
             model=model.name,
-            false_alarms=Budget.parse(self.false_alarms).words,
+            false_alarms=allowance.budget.words,
             bands=bands,
         )
-
-    def _shared_out(self, cells: np.ndarray, steps: np.ndarray, scores: np.ndarray, series: Series) -> list[np.ndarray]:
-        """Each training column's part in the scores of these steps. Those that the data lacks can have none."""
-        parts = [cells[:, span].sum(axis=1)[steps] * (name in series.types) for name, span in self.codec_.spans.items()]
-        factor = scores / np.maximum(sum(parts), 1e-30)
-        return [own * factor for own in parts]
 
     def _fleet_sizes(self, series: Series, encoded: list[Encoded]) -> np.ndarray:
         """How many entities share the budget at each row's time."""
@@ -197,51 +186,6 @@ class Detector(Task):
             owners[part.stream.rows] = number
         times = exact / (per_second or 1) / self.codec_.cadence.step
         return (Fleet().with_rows(owners, times) if whole.spells is None else Fleet(whole.spells)).sizes(times)
-
-    def _patience(self, day: float | None, history: int) -> int:
-        """`day` is the number of steps in one, where times are real."""
-        if self.patience is None:
-            return min(max(int(history) // 4, 256), 1440)
-        if str(self.patience).isdigit():
-            return int(self.patience)
-        return int(seconds(self.patience) / _step_seconds(day, f"a patience of {self.patience}", "a number of steps"))
-
-    def _incidents_per_row(self, day: Any, entities: Any) -> Any:
-        budget = Budget.parse(self.false_alarms)
-        if budget.per_second is None:
-            return 0
-        step = _step_seconds(day, f"a budget of {budget.words}", "a share of rows such as 0.01")
-        return budget.per_second * step / entities
-
-    def _share(self, day: Any, entities: np.ndarray) -> Any:
-        """The budget as a share of rows, for rows that share it among so many entities."""
-        share = Budget.parse(self.false_alarms).share
-        return share or self.calibration_.share_for(self._incidents_per_row(day, entities))
-
-    def _judge_entity(self, ratios: np.ndarray, share: float) -> tuple[float, bool]:
-        """An entity has a chance to alarm in every stretch of scores, so a share of entities is a far stricter test."""
-        calibration, strict = self.calibration_, share
-        if Budget.parse(self.false_alarms).share:
-            strict = min(share, calibration.share_for(share / len(ratios)))
-        worst = float(ratios.max())
-        return worst, bool(np.log(worst + 1e-30) > calibration.height(strict) - calibration.height(share))
-
-    def _warn_if_short(self, tracks: list[Track], rows: int) -> None:
-        budget = Budget.parse(self.false_alarms)
-        needed = 10 / budget.share if budget.share else 3 / self._incidents_per_row(tracks[0].day, len(tracks))
-        if rows < needed:
-            needed *= (given := sum(map(len, tracks))) / rows
-            days = f" ({needed / len(tracks) / tracks[0].day:.3g} days)" if tracks[0].day else ""
-            warn(
-                f"a budget of {budget.words} needs about {needed:,.0f} training rows{days}, and there are {given:,}; "
-                "alarms will be cautious"
-            )
-
-
-def _step_seconds(day: Any, wish: str, remedy: str) -> Any:
-    if day is None:
-        raise InputError(f"{wish} needs real times; name the time column and its unit, or give {remedy}")
-    return 86400 / day
 
 
 def _recognised(data: Any) -> Any:

@@ -22,7 +22,6 @@ class Settings(NamedTuple):
 
     in_order: bool
     idle: float | None
-    entities: int | None
 
 
 class Verdicts(NamedTuple):
@@ -34,20 +33,27 @@ class Verdicts(NamedTuple):
 class Clock:
     """The data's own time, by which entities fall silent.
 
-    It takes two pushes in a row to move it on, so that one row with a wild time expires nothing.
+    It goes by the latest time in each of the last three pushes, so that one push with a wild time changes nothing.
+
+    Attributes:
+        now: The middle one of those times.
+        latest: When the entities of the last push count as heard from.
+        most: The latest that any entity can have been heard from.
     """
 
     def __init__(self, saved: list[float] | None = None) -> None:
-        self.latest, self.now = saved or (0.0, 0.0)
-        self._begun = bool(saved)
+        self._times = list(saved or [])
+        self.hear(np.empty(0))
 
     def hear(self, moments: np.ndarray) -> None:
         if len(moments := moments[np.isfinite(moments)]):
-            latest = float(moments.max())
-            self.now, self.latest, self._begun = min(latest, self.latest if self._begun else latest), latest, True
+            self._times = [*(self._times[1:] or 2 * [float(moments.max())]), float(moments.max())]
+        times = self._times or [0.0] * 3
+        _, self.now, self.most = sorted(times)
+        self.latest = max(times[-1], self.now)
 
-    def state(self) -> list[float] | None:
-        return [self.latest, self.now] if self._begun else None
+    def state(self) -> list[float]:
+        return list(self._times)
 
 
 class Engine:

@@ -32,8 +32,9 @@ from telemend.tasks.streaming.engine import (
     stacked,
 )
 
-LONGEST_SESSION, CONTEXT = 10_000, MEMORY + 256  # the events kept of a session, and of an endless stream
-MOST_KEPT = 1_000_000  # events in all; past that, the streams that have been silent longest end
+LONGEST_SESSION = 10_000  # events, that are kept until it ends
+CONTEXT = MEMORY + 256  # the events kept of a longer stream
+MOST_KEPT = 2_000_000  # events in all; past that, the streams that have been silent longest end
 QUIETS, LEAST_IDLE, STREAM_IDLE, IDLE_ROWS = 10, 60.0, 3600.0, 100_000
 WITNESSES = 1000  # of the first sessions, the times that tell which ones began before the data
 UNSEEN = "a line never seen"
@@ -43,7 +44,7 @@ LIVE = pl.Schema(
 
 
 class EventsEngine(Engine):
-    """`kept` has the user's columns and `notes` ours, for the same events. `live` has a row for each stream."""
+    """`kept` has the user's columns and `notes` ours, for the same events. `live` has the streams, latest last."""
 
     def __init__(self, detector: Any, settings: Any, ledger: Any, saved: State) -> None:
         super().__init__(detector, settings, ledger, saved)
@@ -147,8 +148,8 @@ class EventsEngine(Engine):
         """Of raw lines, only their templates are kept."""
         events, vocabulary = found.data, self.watcher.vocabulary
         columns = dict.fromkeys(name for name in (events.event, events.time, events.by, *found.judged_columns) if name)
-        most = LONGEST_SESSION if self.model.knows_sessions else CONTEXT
-        recent = notes.select(pl.max("place").over("key") - pl.col("place") < most).to_series()
+        last, longest = pl.max("place").over("key"), LONGEST_SESSION if self.model.knows_sessions else 0
+        recent = notes.select((last < longest) | (last - pl.col("place") < CONTEXT)).to_series()
         frame = events.frame.select(list(columns)).filter(recent)
         if vocabulary.mined:
             names = pl.concat([vocabulary.names, pl.Series([UNSEEN, None])])
@@ -156,29 +157,33 @@ class EventsEngine(Engine):
         self.kept = stacked(self.kept.filter(~old), frame)
         self.notes = stacked(self.notes.filter(~old), notes.filter(recent))
         moment = pl.col("moment").fill_nan(None)
-        seen = notes.group_by("key").agg(size=pl.len().clip(0, most), first=moment.min(), last=moment.max())
-        both = pl.concat([self.live, seen.with_columns(heard=self.clock.latest).cast(LIVE)])
-        self.live = both.group_by("key", maintain_order=True).agg(
-            pl.last("size"), pl.min("first"), pl.max("last"), pl.last("heard")
+        seen = (
+            notes.with_columns(recent=recent)
+            .group_by("key")
+            .agg(size=pl.sum("recent"), first=moment.min(), last=moment.max())
         )
+        both = pl.concat([self.live, seen.with_columns(heard=self.clock.latest).cast(LIVE)])
+        latest = both.reverse().group_by("key", maintain_order=True)
+        heard = pl.first("heard").clip(upper_bound=self.clock.most)
+        self.live = latest.agg(pl.first("size"), pl.min("first"), pl.max("last"), heard).reverse()
 
     def _silent(self, like: Events) -> np.ndarray:
-        """Which live streams have ended."""
+        """Which live streams have ended. Those of this chunk have not."""
         idle = QUIETS * self.watcher.quiet if like.time else IDLE_ROWS
         if ticks(like.with_frame(like.frame.clear()))[1]:
             idle = max(idle, LEAST_IDLE if self.model.knows_sessions else STREAM_IDLE)
         heard, sizes = self.live["heard"].to_numpy(), self.live["size"].to_numpy()
         silent = (self.clock.now - heard > (self.settings.idle or idle or np.inf)) & self.settings.in_order
-        order = np.argsort(-heard, kind="stable")
-        silent[order[sizes[order].cumsum() > MOST_KEPT]] = True
-        return silent & (heard != self.clock.latest)
+        pushed = self.live["key"].is_in(keys_of(like).unique().implode(), nulls_equal=True).to_numpy()
+        return (silent | (sizes[::-1].cumsum()[::-1] > MOST_KEPT)) & ~pushed
 
     def _end(self, like: Events, ended: np.ndarray, closing: bool) -> pl.DataFrame:
         """Judge these live streams as wholes, and forget them."""
         if not ended.any():
             return pl.DataFrame()
         spans = pl.concat([self.live.select("first", "last"), self.early])
-        early, late = (own[: len(ended)][ended] for own in cut_off(*spans.to_numpy().T, self.watcher.quiet))
+        edges = cut_off(spans["first"].to_numpy(), spans["last"].to_numpy(), self.watcher.quiet)
+        early, late = (own[: len(ended)][ended] for own in edges)
         gone, self.live = self.live.filter(ended), self.live.filter(~ended)
         if whole := self.whole:
             early, late = (
@@ -186,9 +191,9 @@ class EventsEngine(Engine):
                 gone["last"].to_numpy() - whole.zero > whole.late,
             )
         self.early = pl.concat([self.early, gone.select("first", "last")]).sort("first").head(WITNESSES)
-        chosen, edges = self._among(gone["key"]), gone.select("key", early=early, late=late & closing)
+        chosen, cuts = self._among(gone["key"]), gone.select("key", early=early, late=late & closing)
         notes = self.notes.filter(chosen)
-        found = self._judged(like, stacked(like.frame.clear(), self.kept.filter(chosen)), notes, edges)
+        found = self._judged(like, stacked(like.frame.clear(), self.kept.filter(chosen)), notes, cuts)
         self.kept, self.notes = self.kept.filter(~chosen), self.notes.filter(~chosen)
         for key in set(gone["key"]) & set(self.ledger.open):
             self.ledger.close(key)

@@ -10,9 +10,10 @@ from telemend.data.series import Series
 from telemend.data.timeline import SHORT_GAP, cadence_of, ticks, waits_of
 from telemend.models.series.precedent import Precedent
 from telemend.support.errors import InputError
+from telemend.tasks.allowance import Allowance
 from telemend.tasks.bands import compared
 from telemend.tasks.calibration import Bar, logarithm
-from telemend.tasks.detection import verdict_frame
+from telemend.tasks.detection import shared_out, verdict_frame
 from telemend.tasks.fleet import Fleet
 from telemend.tasks.streaming.backlog import Backlog
 from telemend.tasks.streaming.engine import Engine, State, Verdicts, keys_of, numbered_rows, places_of, stacked
@@ -33,6 +34,7 @@ class SeriesEngine(Engine):
         if not isinstance(self.model, Precedent):
             raise InputError(f"the model {self.model.name} cannot score a chunk at a time; use the default, or detect")
         self.codec, self.calibration = detector.codec_, detector.calibration_
+        self.allowance = Allowance(self.budget, detector.patience)
         self.mark = sha256(self.calibration.quantiles.tobytes() + self.codec.scales.table.tobytes()).hexdigest()
         self.channels = repr([(name, self.codec.levels_of(name).to_list()) for name in self.codec.types])
         own = saved if saved.get("mark") == self.mark else {}
@@ -40,7 +42,7 @@ class SeriesEngine(Engine):
         self.slab, self.fleet = Slab(own.get("slab")), Fleet(own["spells"]) if own else Fleet()
         self.trails = Trails(self.codec, self.calibration.reach, ledger, saved.get("trails", []))
         self.roles: dict[str, Any] = saved.get("roles", {})
-        states = unpacked(own["bars"]) if own else []
+        states = unpacked(own["bars"]) if own else np.empty(0)
         self.bars = [None if state is None else self._bar(host).restored(state) for host, state in enumerate(states)]
         if self.roles and not own:  # the rows that waited for another detector's verdict get this one's
             self.trails.hand_over(saved["channels"] == self.channels)
@@ -51,10 +53,10 @@ class SeriesEngine(Engine):
     def push(self, chunk: Series, first: int) -> Verdicts:
         self.codec.check_columns(chunk)
         exact, per_second = ticks(chunk)
-        day = per_second and 86400 / self.codec.cadence.step
-        self.detector._share(day, 1), self.detector._patience(day, 0)  # they refuse before anything has changed
+        self.allowance.check(per_second and 86400 / self.codec.cadence.step)
         if chunk.time:
             self.clock.hear(exact / (per_second or 1))
+        self.hosts["heard"].clip(max=self.clock.most, out=self.hosts["heard"])
         late = self._take(chunk, places_of(chunk), first + np.arange(len(chunk)))
         silence = self.clock.now - self.hosts["heard"] if self.settings.in_order else np.zeros(len(self.hosts))
         steps = np.where(self.hosts["admitted"], self.hosts["step"], self.codec.cadence.step)
@@ -128,7 +130,7 @@ class SeriesEngine(Engine):
 
         def patience(host: int) -> int:
             day = per_second and 86400 / hosts["step"][host]
-            return self.detector._patience(day, self.calibration.steps[hosts["home"][host]])
+            return self.allowance.patient_steps(day, self.calibration.steps[hosts["home"][host]])
 
         parts = list(
             Scoring(self.codec, self.model, backlog, hosts.arrays, self.slab).run(like, ending, per_second, patience)
@@ -155,8 +157,8 @@ class SeriesEngine(Engine):
             self.backlog.series(like, index),
         )
         fleet = Fleet(self.whole.spells) if self.whole and self.whole.spells is not None else self.fleet
-        sizes = self.settings.entities or fleet.sizes(self._in_steps(index, per_second))
-        shares = self.detector._share(per_second and 86400 / hosts["step"][owners], sizes)
+        sizes = fleet.sizes(self._in_steps(index, per_second))
+        shares = self.allowance.share(self.calibration, per_second and 86400 / hosts["step"][owners], sizes)
         logs, shares = (
             logarithm(np.where(np.isnan(found["values"]).all(axis=1), np.nan, scores)),
             np.broadcast_to(shares, len(index)),
@@ -166,7 +168,7 @@ class SeriesEngine(Engine):
             own, bar = slice(*bounds[host : host + 2]), self.bars[host] or self._bar(host)
             levels[own], self.bars[host] = bar.levels(logs[own], shares[own]), bar
         thresholds = np.exp(levels + self.calibration.rise(shares))
-        blame = np.stack(self.detector._shared_out(found["cells"], np.arange(len(index)), scores, series), axis=1)
+        blame = np.stack(shared_out(self.codec, series, found["cells"], slice(None), scores), axis=1)
         self.backlog["done"][index], alarms = True, scores > thresholds
 
         notes = {"score": scores.astype(float), "alarm": alarms.astype(np.int64), "blame": blame}

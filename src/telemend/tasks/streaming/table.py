@@ -74,8 +74,11 @@ class TableEngine(Engine):
         # The last row to come, not the latest time, so that a wild time does not outlast the next row.
         seen = rows.drop_nulls().group_by("host").agg(last=pl.last("moment"), heard=pl.lit(self.clock.latest))
         self.hosts = pl.concat([self.hosts, seen.cast(HOSTS)]).unique("host", keep="last")
+        self.hosts = self.hosts.with_columns(pl.col("heard").clip(upper_bound=self.clock.most))
         silent = self.clock.now if self.settings.in_order else -np.inf
         self.hosts = self.hosts.filter(pl.col("heard") >= silent - max(REMEMBERED, self.settings.idle or 0))
+        for notes in (own["notes"] for own in self.ledger.open.values()):
+            notes["heard"] = min(notes["heard"], self.clock.most)
         lasts = dict(self.hosts.filter(pl.col("host").is_in(list(self.ledger.open)))[:, :2].rows())
         self.ledger.close_where(
             lambda own: (
