@@ -3,7 +3,7 @@
 Simulated hosts are backfilled, into the next minutes too. The watcher catches up, and then runs in real time, with a
 checkpoint, a real Alertmanager, and /metrics scraped at every step. At each step another host's metric jumps.
 
-    python benchmarks/live/watching.py [--hosts 1000] [--minutes 5]
+    python benchmarks/live/watching.py [--hosts 1000] [--history 520] [--minutes 5]
 """
 
 import argparse
@@ -22,13 +22,13 @@ import polars as pl
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from live.servers import alertmanager, eventually, free_port, get, prometheus
 
-STEP, METRICS, TAUGHT, CAUGHT_UP, AHEAD, FAULT_STEPS = 15, 10, 520, 160, 100, 20
+STEP, METRICS, CAUGHT_UP, AHEAD, FAULT_STEPS = 15, 10, 160, 100, 20
 
 
-def backfill(folder, hosts, first):
+def backfill(folder, hosts, taught, first):
     """Host n's first metric jumps n steps after the watcher's start, if the data lasts that long."""
-    steps, rng = np.arange(TAUGHT + CAUGHT_UP + AHEAD), np.random.default_rng(0)
-    onsets = TAUGHT + np.arange(hosts)[:, None]
+    steps, rng = np.arange(taught + CAUGHT_UP + AHEAD), np.random.default_rng(0)
+    onsets = taught + np.arange(hosts)[:, None]
     with (folder / "samples").open("wb") as file:
         for metric in range(METRICS):
             wave = 10 * np.sin(steps / 12 + rng.uniform(0, 6, (hosts, 1)))
@@ -50,9 +50,10 @@ def scraped(url):
     return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines if line[0] != "#")}
 
 
-def measure(url, minutes):
+def measure(url, hosts, start, minutes):
     """The scrapes of that many minutes, from when the watcher has caught up."""
-    eventually(lambda: time.time() - scraped(url).get("telemend_last_rows_timestamp_seconds", np.inf) > 5, 1200)
+    eventually(lambda: scraped(url)["telemend_rows_total"] >= hosts * ((time.time() - start) // STEP), 1200)
+    time.sleep(STEP)
     began, scrapes = time.time(), []
     for step in range(round(minutes * 60 / STEP) + 1):
         time.sleep(max(began + step * STEP - time.time(), 0))
@@ -63,21 +64,24 @@ def measure(url, minutes):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--hosts", type=int, default=1000)
+    parser.add_argument("--history", type=int, default=520, help="steps to learn from")
     parser.add_argument("--minutes", type=float, default=5)
     options, port, told = parser.parse_args(), free_port(), []
     start = (int(time.time()) // STEP - CAUGHT_UP) * STEP
     with tempfile.TemporaryDirectory() as name:
-        backfill(folder := Path(name), options.hosts, start - TAUGHT * STEP)
+        backfill(folder := Path(name), options.hosts, options.history, start - options.history * STEP)
         with prometheus(folder, {}) as source, alertmanager(folder / "receiver") as receiver:
             command = [sys.executable, "-m", "telemend", "watch", source.url, "--query", '{__name__=~"sim_.*"}']
-            command += f"--step {STEP}s --start {start} --history {TAUGHT * STEP}s --listen {port}".split()
+            command += f"--step {STEP}s --start {start} --history {options.history * STEP}s --listen {port}".split()
             command += ["--checkpoint", str(folder / "kept"), "--alertmanager", receiver.url]
             threads = dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
             with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | threads) as watcher:
                 lines = ((time.time(), json.loads(line)) for line in watcher.stdout)
                 (reader := threading.Thread(target=told.extend, args=(lines,))).start()
                 try:
-                    began, ended, scrapes = measure(f"http://127.0.0.1:{port}/metrics", options.minutes)
+                    began, ended, scrapes = measure(
+                        f"http://127.0.0.1:{port}/metrics", options.hosts, start, options.minutes
+                    )
                 finally:
                     watcher.terminate()
                     reader.join()

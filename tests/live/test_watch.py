@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,12 @@ from live.servers import needs_prometheus, pretended, prometheus
 import telemend as tm
 from telemend.data.simulated_flows import office
 from telemend.data.simulated_logs import order_logs
+from telemend.formats.options import Options
+from telemend.formats.prometheus.reading import Request
 from telemend.live.checkpoint import Checkpoint
+from telemend.live.polling import ServerSource
 from telemend.live.refitting import settled
+from telemend.live.source import Health
 from telemend.live.window import Window
 
 QUERIES = "--query cpu --query memory --step 15s"
@@ -63,6 +68,20 @@ def test_a_file_in_batches_is_judged_as_by_detect(shape, run, tmp_path, monkeypa
     assert_alike(run, f"new.{ending} --load model")
 
 
+def test_runs_with_a_checkpoint_continue_each_other(run, tmp_path):
+    write_log(tmp_path / "old.log", order_logs(60))
+    write_log(tmp_path / "new.log", order_logs(60, faults=10, seed=1))
+    run("fit detect old.log -o model")
+    whole, printed = run("watch new.log --load model --once --checkpoint one -o one.jsonl").out, ""
+    text = (tmp_path / "new.log").read_text()
+    for size in (len(text) // 2 + 7, len(text)):
+        (tmp_path / "new.log").write_text(text[:size])
+        printed += run("watch new.log --load model --once --checkpoint two -o two.jsonl").out
+    ids = [[(own["id"], own["state"]) for own in map(json.loads, out.splitlines())] for out in (whole, printed)]
+    assert ids[0] == ids[1] != []
+    assert pl.read_ndjson("two.jsonl")["score"].to_list() == pytest.approx(pl.read_ndjson("one.jsonl")["score"], 1e-4)
+
+
 def test_without_a_model_it_learns_from_what_is_there(run):
     simulated(600, 1200).write_csv("data.csv")
     assert_alike(run, "data.csv")
@@ -80,6 +99,23 @@ def test_a_server_s_own_past_is_learned_from_and_not_judged(run, url):
     assert len(pl.read_ndjson("live.jsonl")) == 400
     worst = max(map(json.loads, printed.out.splitlines()), key=lambda own: own["score"])
     assert (worst["entity"], worst["columns"][0]["name"]) == ("a", "cpu")
+
+
+@needs_prometheus
+def test_a_refit_asks_the_server_for_its_history_again(url):
+    options = Options(None, None, [], None, None, None, {}, None, None, None)
+    source = ServerSource(url, Request("cpu", T0 + 15_000, None, "15s"), options, Health(print), 10, 1500, False)
+    lesson = pickle.loads(pickle.dumps(source.recent()))
+    assert lesson().frame.equals(simulated(900, 1000).drop("memory"))
+
+
+@needs_prometheus
+def test_a_checkpoint_goes_on_at_the_server_s_next_point(run, url, model):
+    for start, end in ((1000, 1100), (1400, 1200)):  # the later start gives way to the checkpoint
+        times = f"--start {T0 + 15 * start} --end {T0 + 15 * end}"
+        run(f"watch {url} {QUERIES} {times} --load {model} --checkpoint kept -o live.jsonl")
+    step = tm.load(model).stream().push(tm.Series(simulated(1000, 1201), time="time", by="instance"))
+    assert pl.read_ndjson("live.jsonl").sort("row")["score"].to_list() == pytest.approx(step.rows["score"], 1e-4, 1e-5)
 
 
 @needs_prometheus

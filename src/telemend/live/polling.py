@@ -1,5 +1,6 @@
 """Following a Prometheus server, by range queries from the last point that was judged."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from telemend.live.window import MOST_CELLS
 from telemend.support.errors import InputError
 
 LONGEST_PAUSE = 30.0
+MOST_FAILURES = 6  # in a row, for a run that has an end
 
 
 class ServerSource:
@@ -33,6 +35,7 @@ class ServerSource:
         self.end = ranges.moment(asked.end or "now", self.step, now) if asked.end or once else None
         self._history = max(round(history * 1000) // self.step, 1)  # in steps
         self._series, self._failures, self._has_worked, self._is_sized = 1, 0, False, False
+        self._not_before = 0.0
 
     def resume(self, state: State | None, shape: str | None, learns: bool) -> None:
         self.options = replace(self.options, shape=self.options.shape or shape)
@@ -70,6 +73,8 @@ class ServerSource:
             return Batch(caught_up=True, pause=(self.next - latest) / 1000)
         last = min(latest, self.start - 1 if past else self.end or latest)
         points = range(self.next, last + 1, self.step)
+        if (wait := self._not_before - time.monotonic()) > 0:
+            return Batch(pause=wait)
         try:
             if not self._is_sized and len(points) > 1:
                 self._size_up(points[-1])
@@ -109,12 +114,16 @@ class ServerSource:
         """A mistake ends a watcher that has yet to work. Later, only a point that has no answer at all is skipped."""
         if not self._has_worked and not isinstance(error, UnavailableError):
             raise error
+        if self.end is not None and self._failures >= MOST_FAILURES:
+            raise error
         if isinstance(error, UnanswerableError) and min(points, self.server.page_points) == 1:
             self.health.trouble("bad_records", f"{error}; skipped {ranges.written(self.next)}")
-            self.next += self.step
+            self.next, self._failures = self.next + self.step, 0
             return Batch()
         if isinstance(error, UnanswerableError | TooMuchError | UnavailableError):
             self.server.page_points = 1  # a long range may be what the server cannot bear
         self.health.trouble("source_errors", error)
         self.health.levels["source_up"], self._failures = 0, min(self._failures + 1, 16)
-        return Batch(pause=0 if isinstance(error, UnanswerableError) else min(2**self._failures / 4, LONGEST_PAUSE))
+        if not isinstance(error, UnanswerableError):
+            self._not_before = time.monotonic() + min(2**self._failures / 4, LONGEST_PAUSE)
+        return Batch()
