@@ -122,7 +122,10 @@ def test_a_log_with_stack_traces_and_no_year(reading, tmp_path):
 
 def test_a_zeek_log(tmp_path):
     head = "#separator \\x09\n#path\tconn\n#fields\tts\tuid\tid.orig_h\tid.orig_p\tid.resp_h\tid.resp_p\torig_bytes\n"
-    rows = (f"{1.7e9 + row}\tC{row}\t10.0.0.{row % 9}\t{row}\t10.0.1.1\t80\t{row % 50 or '-'}\n" for row in range(ROWS))
+    rows = (
+        f"{1.7e9 + row}\tC{row}\t10.0.0.{row % 9}\t{row}\t10.0.1.1\t80\t{-1 if row == 1500 else row % 50 or '-'}\n"
+        for row in range(ROWS)
+    )
     (path := tmp_path / "conn.log").write_text(head + "".join(rows))
     assert check(path).by == "id.orig_h"
 

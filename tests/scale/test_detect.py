@@ -3,7 +3,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import telemend as tm
-from telemend.tasks.large import detecting
+from telemend.tasks.large import detecting, long_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore::telemend.TelemendWarning")
 SHAPES = ("series", "table", "events")
@@ -34,7 +34,7 @@ def test_parts_of_a_file_give_a_plain_run(shape, pairs, detectors, small_chunks,
 @pytest.mark.parametrize("shape", SHAPES)
 def test_parts_too_long_for_memory_give_a_plain_run(shape, pairs, detectors, small_chunks, tmp_path, monkeypatch):
     monkeypatch.setattr(detecting, "MOST_CELLS", 0)
-    monkeypatch.setattr(detecting, "PART_CELLS", 16_000)
+    monkeypatch.setattr(long_parts, "PART_CELLS", 16_000)
     data = pairs[shape][1]
     data = data.with_frame(data.frame.reverse()) if shape == "series" else data  # newest first
     reading = saved(data, path := tmp_path / "today.parquet")

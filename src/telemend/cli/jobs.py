@@ -116,7 +116,8 @@ def synth(
         return
     if not files and not (load and n and not report):
         raise InputError("give a FILE to learn from, or --load and -n; --report needs a FILE to compare with")
-    work, fixed, data, synthesizer = Work(reading, out, report), pairs(given, "--given"), None, None
+    work, fixed, synthesizer = Work(reading, out, report), pairs(given, "--given"), None
+    data: Any = None
     if load and not files:
         synthesizer = work.load("synth", load, None, settings(learning))
     elif files and not in_parts:

@@ -51,8 +51,8 @@ class Chunk:
     changed: float | None
     raw: str | None = None
 
-    def read(self, reading: dict[str, Any], folder: Path) -> tuple[pl.DataFrame, tuple[str, ...]]:
-        """The rows with their `FILE` and `LINE`, and the reader's notes."""
+    def read(self, reading: dict[str, Any], folder: Path) -> tuple[pl.DataFrame, tuple[str, ...], dict[str, str]]:
+        """The rows with their `FILE` and `LINE`, the reader's notes, and the types that a layout gives them."""
         with _copies([self.leaves], folder, self.changed) as copies:
             data = read(copies.paths, **reading)
             assert data.origin is not None
@@ -64,7 +64,11 @@ class Chunk:
         frame = data.frame.with_columns(lines, pl.lit(str(self.leaves.path)).alias(FILE))
         if self.entity:
             frame = frame.select(pl.lit(self.entity[1]).alias(self.entity[0]), pl.all())
-        return frame.filter(lines.is_between(self.first, self.stop - 1)), tuple(map(copies.told, data.origin.notes))
+        notes, kinds = (
+            tuple(map(copies.told, data.origin.notes)),
+            {own: data.types[own] for own in getattr(data, "typed", ())},
+        )
+        return frame.filter(lines.is_between(self.first, self.stop - 1)), notes, kinds
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,8 @@ def _day_first(sample: Shape, paths: list[Path], reading: dict[str, Any]) -> boo
     fitting = []
     for order in (True, False):
         with suppress(InputError):
-            other = read(paths, **reading | {"day_first": order})
+            asked: dict[str, Any] = reading | {"day_first": order}
+            other = read(paths, **asked)
             fitting += [order] * other.frame[str(other.time)].equals(sample.frame[str(sample.time)])
     return fitting[0] if len(fitting) == 1 else None
 

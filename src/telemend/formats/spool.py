@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-BLOCK_CELLS, MOST_RUNS = 100_000, 16
+BLOCK_CELLS, MOST_RUNS = 50_000, 8
 
 Spool = list[Path]
 
@@ -91,7 +91,7 @@ def _interleaved(runs: Iterable[Iterator[pl.DataFrame]], keys: list[str]) -> Ite
 
 
 def sorted_on_disk(frames: Iterable[pl.DataFrame], keys: list[str], folder: Path) -> Iterator[pl.DataFrame]:
-    runs = [spooled([frame.sort(keys)], folder) for frame in regrouped(frames, 8 * BLOCK_CELLS)]
+    runs = [spooled([frame.sort(keys)], folder) for frame in regrouped(frames, 10 * BLOCK_CELLS)]
     return merged(runs, keys, folder)
 
 

@@ -27,7 +27,7 @@ from telemend.support.errors import InputError, listing, warn
 from telemend.support.files import PathLike, atomic
 
 BATCH_CELLS = 50_000_000  # the empty cells of a trace take no memory until they are text
-CHUNK_CELLS = 500_000
+CHUNK_CELLS = 200_000
 _TEXT = cs.string(include_categorical=True) | cs.enum()
 
 

@@ -26,7 +26,7 @@ class Census(NamedTuple):
 def count(part: Part, step: float | None = None) -> Census:
     """With the seconds in a `step`, spells are found too."""
     by, time, like = part.form.by, part.form.time, part.form.shaped(pl.DataFrame(schema=part.schema))
-    spans, spells = [], []
+    spans, spells = list[pl.DataFrame](), list[pl.DataFrame]()
     for frame in part.frames([*filter(None, (by, time))]):
         moments = _ticks(frame, time)
         own = frame.select(key=pl.col(by) if by else pl.lit(0), first=moments, last=moments)

@@ -99,7 +99,7 @@ def _stretches(wish: Wish, part: Part) -> Iterator[tuple[pl.DataFrame, pl.Series
     keys = [ENTITY, *filter(None, [part.form.time]), ROW]
     keyed = (own.with_columns(_entity(part.form.by)) for own in part.frames())
     blocks = regrouped(sorted_on_disk(keyed, keys, wish.errand.folder), PART_CELLS)
-    before = []
+    before: list[pl.DataFrame] = []
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
         after = [] if following is None else [following.head(CONTEXT).filter(pl.col(ENTITY) == block[ENTITY][-1])]

@@ -24,6 +24,7 @@ from telemend.tasks.large.staging import Form, Piece, Staged
 from telemend.tasks.parallel.workers import Workers
 
 LARGE_BYTES = 2**28
+WIDENING = ("count", "positive", "real")
 
 
 def files_of(source: Any) -> list[Path]:
@@ -85,6 +86,11 @@ def staged(source: Any, reading: dict[str, Any], workers: Workers, folder: Path,
         if cut.plain.parent == folder:
             cut.plain.unlink()
     kept = [piece for piece in pieces.values() if len(piece)]
+    types = dict(form.arguments["types"])
+    for name, kind in (own for piece in kept for own in piece.kinds.items()):
+        if {kind, types[name]} <= set(WIDENING):
+            types[name] = max(kind, types[name], key=WIDENING.index)
+    form = replace(form, arguments=form.arguments | {"types": types})
     return Staged(form, _schema(sample.frame, kept), kept, large, tuple(map(str, files)))
 
 
@@ -95,7 +101,7 @@ def _cut(folder: Path, paths: tuple[Path, Path]) -> Leaves:
 def _piece(reading: dict[str, Any], form: Form, words: list[str], folder: Path, chunk: Chunk) -> Piece:
     """`words` are the columns that the sample shows to be text, though most of this chunk's cells may be numbers."""
     try:
-        frame, notes = chunk.read(reading, folder)
+        frame, notes, kinds = chunk.read(reading, folder)
     except InputError as error:
         types = reading.get("types", {})
         if not (blamed := [name for name in words if f"'{name}=text'" in str(error) and name not in types]):
@@ -109,7 +115,8 @@ def _piece(reading: dict[str, Any], form: Form, words: list[str], folder: Path, 
             )
     texts = frame.select(pl.selectors.string())
     codes = frozenset(own.name for own in texts if own.str.contains(r"^\d+$").all())
-    return replace(Piece.of(frame, form, folder), notes=notes, codes=codes)
+    other = {name: kind for name, kind in kinds.items() if kind != form.arguments["types"].get(name, kind)}
+    return replace(Piece.of(frame, form, folder), notes=notes, codes=codes, kinds=other)
 
 
 def _sides(pieces: dict[int, Piece], name: str) -> tuple[list[int], list[int]]:

@@ -49,7 +49,7 @@ def repair(filler: Filler, data: Staged, errand: Errand, workers: Workers, out: 
     write_chunks((own.cast(schema) for own in frames), out, data.like, len(data))
     losses = pl.concat((own.losses for own in done), how="vertical_relaxed")
     expected = pl.concat((own.expected for own in done), how="vertical_relaxed")
-    confidence = sum(own.confidence for own in done) / losses["count"].sum() if len(losses) else None
+    confidence = sum(own.confidence for own in done) / int(losses["count"].sum()) if len(losses) else None
     return Repaired(data.like, filler.model_.name, losses, expected, filler.repairer_.record.accuracy, confidence)
 
 

@@ -40,7 +40,7 @@ class Wish:
 
 class Drawn(NamedTuple):
     rows: Spool
-    count: int
+    size: int
     like: Shape
 
 
@@ -62,7 +62,7 @@ def sample(
         raise InputError(f"a sample of this width has at most {MOST_CHUNKS * wish.size:,} rows or sequences, not {n:,}")
     _check_room(synthesizer, n, wish.chunks * wish.size)
     drawn = list(workers.map(partial(_draw, wish), range(wish.chunks), "Drawing"))
-    like, rows = drawn[0].like, sum(own.count for own in drawn)
+    like, rows = drawn[0].like, sum(own.size for own in drawn)
     if _is_by_time(synthesizer, like):
         frames: Iterable[pl.DataFrame] = (
             own.drop(KEYS) for own in merged([own.rows for own in drawn], KEYS, errand.folder, workers.map)

@@ -1,7 +1,7 @@
 """Rows on disk, where any worker can take some entities, or a stretch, without reading the rest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -77,6 +77,7 @@ class Piece:
     falls: bool
     notes: tuple[str, ...] = ()
     codes: frozenset[str] = frozenset()
+    kinds: dict[str, str] = field(default_factory=dict)  # the types that differ from those of the sample
 
     @classmethod
     def of(cls, frame: pl.DataFrame, form: Form, folder: Path) -> Self:
