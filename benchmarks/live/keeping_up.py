@@ -82,14 +82,14 @@ def newcomers() -> None:
     detector, hosts = tm.Detector(false_alarms="1/hour").fit(fleet(50, 3, 0, 2000)), 50
     calm, ticks = fleet(2 * hosts, 3, 2000, 400), np.arange(400).repeat(hosts)
     calm = calm.take(np.flatnonzero(np.arange(len(calm)) % (2 * hosts) >= hosts))
-    print("| Shift begins after | Found of 50, at 10 times the noise | At 30 times |")
+    print("| Shift begins after | Hosts of 50 that alarm near it: no shift | 10 times the noise | 30 times |")
     for onset in (20, 40, 80, 200):
         during, found = (ticks >= onset) & (ticks < onset + 20), []
-        for size in (10, 30):
-            stream = detector.stream()
-            rows = stream.push(calm.frame.with_columns(calm.frame[:, 0] + size * during)).rows
-            found.append(rows.filter(during[rows["row"]] & rows["alarm"].to_numpy())["host"].n_unique())
-        print(f"| {onset * STEP / 60:g} min | {found[0]} | {found[1]} |")
+        near = abs(ticks - onset - 10) < 10 + detector.lookahead
+        for size in (0, 10, 30):
+            rows = detector.stream().push(calm.frame.with_columns(calm.frame[:, 0] + size * during)).rows
+            found.append(str(rows.filter(near[rows["row"]] & rows["alarm"].to_numpy())["host"].n_unique()))
+        print(f"| {onset * STEP / 60:g} min | {' | '.join(found)} |")
 
 
 def delay() -> None:

@@ -130,9 +130,11 @@ def test_the_state_stops_growing(tmp_path):
 def test_a_new_host_neither_floods_nor_stays_blind(scale, shift):
     calm = [metrics(250, seed, 600, f"calm-{seed}") for seed in range(10, 20)]
     sick = [bumped(metrics(250, at, 600, f"sick-{at}"), at, at + 20) for at in (80, 150)]
+    sick.append(bumped(metrics(250, 30, 600, "sick-at-once"), 20, 40, by=15))
     frame = in_time(*calm, *sick).with_columns(METRICS * scale + shift)
-    rows = rows_of(streamed(fitted(), chunks(series(frame), range(0, 3000, 600))))
+    rows = rows_of(streamed(fitted(), chunks(series(frame), range(0, 3250, 650))))
     assert rows.filter(pl.col("host").str.starts_with("calm"))["alarm"].mean() < 0.02
+    assert rows.filter(host="sick-at-once")["alarm"][20:40].any()
     for at in (80, 150):
         assert rows.filter(host=f"sick-{at}")["alarm"][at : at + 15].all()
 

@@ -17,7 +17,7 @@ SHARES = np.geomspace(0.5, 1e-12, 160)
 SEEDS = 32  # training scores that a history starts with; few, so that a track soon speaks for itself
 HISTORY = 1280  # scores, taken eight to a reach
 LATEST = 128  # of those, the ones that show where drift has led
-WARY = 2.0  # added to a new entity's threshold until it has scores of its own
+WARY = 0.5  # added to a new entity's threshold until it has scores of its own
 CLEAR = 0.65  # how far over the threshold an incident is on average, where drift is only just over it
 
 
@@ -60,6 +60,7 @@ class Calibration:
         quantiles: Each entity's scores, as evenly spaced quantiles.
         excess: How far above an entity's level for `COMMON` each of `SHARES` lies, over all entities.
         incidents: The incidents per row at each of `SHARES`.
+        wary: `WARY`, or what it was when the model was saved.
     """
 
     reach: int
@@ -68,6 +69,7 @@ class Calibration:
     quantiles: np.ndarray
     excess: np.ndarray
     incidents: np.ndarray
+    wary: float = 2.0
 
     @classmethod
     def fit(cls, scores: list[np.ndarray], reach: int, steps: list[int]) -> Self:
@@ -85,7 +87,7 @@ class Calibration:
         lengths = np.minimum.accumulate(SHARES[: len(counts)] * len(above) / np.maximum(counts, 1))[counts >= 5]
         lengths = np.r_[lengths, np.full(len(SHARES) - len(lengths), lengths[-1] if len(lengths) else reach / 4)]
         rows = np.array([len(own) for own in logs])
-        return cls(reach, np.array(steps), rows, quantiles, excess, SHARES / np.maximum(lengths, 1))
+        return cls(reach, np.array(steps), rows, quantiles, excess, SHARES / np.maximum(lengths, 1), WARY)
 
     def share_for(self, incidents_per_row: Any) -> Any:
         """The share of rows that are alarmed at this rate of incidents."""
@@ -118,6 +120,7 @@ class Bar:
         self._rows = calibration.rows[home] if known else self._reach / 2
         seeded = self._own[len(self._own) // (2 * seeds) :: len(self._own) // seeds]
         self._history, self._done, self._level = History(seeded, patience // self._every), 0, 0.0
+        self._wary = calibration.wary
         self._trained = 0.0, 0.0  # a share, and its level in training
 
     def levels(self, logs: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -132,7 +135,7 @@ class Bar:
                 if not math.isnan(value):
                     self._history.add(value, value - self._level if settled else 0)
         if not self._known and first < self._reach:
-            levels[: self._reach - first] += WARY
+            levels[: self._reach - first] += self._wary
         self._done += len(logs)
         return levels
 
