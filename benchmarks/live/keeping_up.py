@@ -105,7 +105,7 @@ def delay() -> None:
         for step in range(300, steps):
             for change in stream.push(frame.slice(step * hosts, hosts)).changes:
                 onset = onsets[int(change["entity"].removeprefix("host-"))]
-                if change["state"] == "open" and step >= onset:
+                if change["state"] == "open" and step >= onset and change["first_row"] // hosts < onset + 40:
                     delays.setdefault(change["entity"], (step - onset) * STEP / 60)
         found = list(delays.values()) or [np.nan]
         print(f"| {size} | {len(delays)} of {hosts} | {np.median(found):.1f} min | {max(found):.1f} min |")

@@ -42,7 +42,7 @@ class SeriesEngine(Engine):
         self.slab, self.fleet = Slab(own.get("slab")), Fleet(own["spells"]) if own else Fleet()
         self.trails = Trails(self.codec, self.calibration.reach, ledger, saved.get("trails", []))
         self.roles: dict[str, Any] = saved.get("roles", {})
-        states = unpacked(own["bars"]) if own else np.empty(0)
+        states: list[np.ndarray | None] = unpacked(own["bars"]).tolist() if own else []
         self.bars = [None if state is None else self._bar(host).restored(state) for host, state in enumerate(states)]
         if self.roles and not own:  # the rows that waited for another detector's verdict get this one's
             self.trails.hand_over(saved["channels"] == self.channels)
