@@ -77,7 +77,7 @@ def test_a_replaced_service_is_news_for_a_few_windows():
         found = detector().detect(tm.fuse(later))
     alarms = found.frame.filter(entity="gateway")["alarm"]
     assert alarms[0]
-    assert alarms.mean() < 0.3
+    assert alarms.tail(20).mean() < 0.15  # once the memory of it has faded
 
 
 def test_a_service_that_falls_silent_in_every_source_is_listed():

@@ -143,6 +143,7 @@ def test_a_narrower_template_is_not_new():
     [
         (LATER.filter(c("time").dt.minute() % 5 == 0), "windows of 60 s, not 300 s"),
         (LATER.rename(lambda name: name.replace("s:", "z:")), "this has none"),
+        (LATER.clear(), "no rows"),
         (tm.Table(LATER["entity", "metrics:cpu.mean"]), "shape 'fused'"),
     ],
 )

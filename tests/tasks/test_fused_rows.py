@@ -182,3 +182,9 @@ def test_no_column_of_a_sample_names_a_real_entity_or_address(real, tmp_path):
     database = made.filter(pl.col("calls:op=SELECT") > 0)["entity"].unique().item()
     assert f"calls:caller={database}" in made.columns
     assert not any("Only the synthetic" in note for note in tm.evaluate.synth(real, synthetic=made).notes)
+
+
+def test_a_filler_refuses_shorter_windows(real):
+    hourly = real.with_columns(pl.col("time").min() + (pl.col("time") - pl.col("time").min()) * 60)
+    with pytest.raises(InputError, match="3600 s, not 60 s"):
+        tm.Filler().fit(table(hourly)).fill(table(real))

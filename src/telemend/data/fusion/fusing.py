@@ -9,14 +9,13 @@ from telemend.data.fusion import agreement, clock
 from telemend.data.fusion.block import Block
 from telemend.data.fusion.columns import ENTITY, LABEL, TIME, Column, fused_columns
 from telemend.data.fusion.entities import WHOLE, Aliases, aliases_by_source, matches, respelled
-from telemend.data.fusion.grid import FEW_WINDOWS, Grid, window_of
+from telemend.data.fusion.grid import Grid, known_window
 from telemend.data.fusion.source import Source
 from telemend.data.fusion.tallies import widest
 from telemend.data.fusion.trail import Trail
 from telemend.data.labels import anomalous
 from telemend.data.shape import Shape
 from telemend.data.table import Table
-from telemend.data.timeline import seconds_of
 from telemend.support.errors import InputError, listing, unknown
 from telemend.support.progress import progress
 from telemend.support.run import seconds
@@ -45,7 +44,8 @@ def fuse(
         zones: The time zone of times that name none, for all sources or for each. By default it is UTC.
         like: An earlier fused table, whose entities' names, log templates, kept values and statistics to use.
     """
-    every = _window(like) if every is None else every
+    if every is None:
+        every = (known_window(like) if isinstance(like, Table) else 0) or 60
     _check(sources, every, like)
     step, zone_of = round(seconds(every) * clock.MICRO), _zones(sources, zones or {})
     aliases, earlier = aliases_by_source(entities or {}, sources), fused_columns(like.types if like is not None else ())
@@ -92,11 +92,6 @@ def _check(sources: Mapping[str, Shape], every: str | float, like: Table | None)
         raise InputError(f"a window lasts from a millisecond to 30 years, not {every!r}")
     if like is not None and not (isinstance(like, Table) and like.sources and like.by == ENTITY):
         raise InputError("like must be a table that `fuse` made")
-
-
-def _window(like: Table | None) -> float:
-    times = seconds_of(like) if isinstance(like, Table) else None
-    return window_of(times) if times is not None and len(np.unique(times)) > FEW_WINDOWS else 60
 
 
 def _zones(sources: Mapping[str, Shape], zones: str | Mapping[str, str]) -> Mapping[str, str]:

@@ -10,6 +10,8 @@ import polars as pl
 from telemend.data.fusion import clock
 from telemend.data.fusion.source import Source
 from telemend.data.series import Series
+from telemend.data.table import Table
+from telemend.data.timeline import seconds_of
 from telemend.data.times import DAY
 
 FEW_WINDOWS = 20  # fewer may all lie some multiple of their length apart
@@ -93,6 +95,13 @@ class Grid:
 def window_of(seconds: np.ndarray) -> float:
     """Windows are aligned, so their length divides every wait between them. 0 if there is only one."""
     return float(np.gcd.reduce(np.diff(np.unique(seconds) * 1000).round().astype(np.int64), initial=0)) / 1000
+
+
+def known_window(table: Table) -> float:
+    """In seconds; 0 if the table has too few to tell."""
+    times = seconds_of(table)
+    times = np.zeros(0) if times is None else np.unique(times[~np.isnan(times)])
+    return window_of(times) if len(times) > FEW_WINDOWS else 0
 
 
 def _is_busy(active: np.ndarray, owners: np.ndarray, records: np.ndarray, is_polled: bool) -> bool:

@@ -12,8 +12,10 @@ from telemend.measures.tails import tail_of
 from telemend.models.base import Model, State
 from telemend.support.run import Run
 
-FREEDOM, CHANCE = 10, 3  # of Student's t; the surprise that any one of many cells has by chance
-CALLING = "transit_out"
+FREEDOM, OF_COUNTS = 10, 25  # of Student's t; a statistic can jump with one record, and a count cannot
+CHANCE = 3  # the surprise that any one of many cells has by chance
+# Slowness shows all along the callers. These say where it starts, and a slow link's likelier cause is the end called.
+CAUSES = {"own_time": 1.3, "transit_in": 1.3, "transit_out": 0.5}
 REPEATS = 4  # the norm that adds up a source's statistics, which tend to say the same thing
 FACTORS, EDGE = 4, 3  # for each source; deviations are cut here to learn and to predict from
 LEAST_NOISE, FEWEST_ROWS, MOST_SHARED = 0.25, 30, 300
@@ -63,11 +65,12 @@ class Accord(Model):
         for cells, means, noise in self._predictions(records):
             sizes[cells] = np.fmax(sizes[cells], abs(records.values[cells] - means) / noise)
         sizes[:, np.array(records.sources) == PEERS] = 0
-        # A slow link shows at both its ends, and the one that is called is the likelier cause.
-        sizes[:, [f":{CALLING}." in name for name in records.names]] /= 2
-        faint = FREEDOM * np.log1p(sizes**2 / FREEDOM)
+        columns = [Column.parse(name) or Column(PEERS, name) for name in records.names]
+        sizes *= [CAUSES.get(own.field, 1) for own in columns]
+        freedom = np.array([FREEDOM if own.statistic else OF_COUNTS for own in columns])
+        faint = freedom * np.log1p(sizes**2 / freedom)
         parts, scores = np.maximum(faint - CHANCE, faint / 100), np.zeros(len(records))
-        is_tally = np.array([bool((own := Column.parse(name)) and own.is_tally) for name in records.names])
+        is_tally = np.array([own.is_tally for own in columns])
         for source in range(owners.max() + 1):
             statistics, own = (owners == source) & ~is_tally, owners == source
             powers = parts[:, statistics] ** REPEATS

@@ -10,6 +10,7 @@ import polars as pl
 from telemend.data import restore
 from telemend.data.frames import is_hole
 from telemend.data.fusion.columns import ENTITY, LINES, fused_columns
+from telemend.data.fusion.grid import known_window
 from telemend.data.table import Table
 from telemend.models.base import Model
 from telemend.support.errors import InputError, listing, warn
@@ -31,6 +32,7 @@ class FusedLearner(Learner):
     profiles: Profiles = field(default_factory=Profiles)
     entities: list[str] = field(default_factory=list)
     settled: bool = False
+    window: float = 0
 
     @classmethod
     def fit(cls, table: Table, model: Model, run: Run) -> tuple[Self, Model]:
@@ -40,7 +42,7 @@ class FusedLearner(Learner):
         profiles = Profiles.fit(table.frame, owners := numbered_by(names, known))
         settled = not offers(model, "embed")
         learner, model = super().fit(_scored(table, profiles, owners, len(known), settled), model, run)
-        return replace(learner, profiles=profiles, entities=known, settled=settled), model
+        return replace(learner, profiles=profiles, entities=known, settled=settled, window=known_window(table)), model
 
     def prepared(self, table: Table) -> Table:
         if not self.entities:
@@ -51,6 +53,11 @@ class FusedLearner(Learner):
         if not self.entities:
             return Imputation(self.prepared(table), self.codec, model, seed, self.readers)
         profiles, owners = self._profiled(table)
+        if self.window and (window := known_window(table)) and not np.isclose(window, self.window):
+            words = f"the model learned windows of {self.window:g} s, not {window:g} s; fuse both alike"
+            if window < self.window:
+                raise InputError(words)
+            warn(words)  # these may be every other row
         scored = super().prepared(_scored(table, profiles, owners, len(self.entities), self.settled))
         return FusedImputation(table, profiles, owners, Imputation(scored, self.codec, model, seed, self.readers))
 

@@ -127,8 +127,8 @@ class History:
             chosen = np.where(mine[2][:, own] >= FEWEST_ROWS, mine[:, :, own], peers[:, :, own])
             chosen = np.where(chosen[2] >= FEWEST_ROWS, chosen, chosen[:, -1:])
             usual, totals = Norms(*chosen[:, folds[rows]]), windows.wholes(values, own)
-            spread = usual.spread[:, np.searchsorted(own, windows.totals[own])]
-            most = np.maximum(usual.records / np.maximum(usual.rows, 1) * np.exp(BUSY * spread.clip(max=20)), 1)
+            busy = (usual.centre + BUSY * usual.spread)[:, np.searchsorted(own, windows.totals[own])]
+            most = np.where(windows.links[own], np.inf, np.expm1(busy.clip(max=200)))
             yield Block(rows, own, values[:, own], totals, np.minimum(totals, most), usual)
 
     def commonness(self) -> np.ndarray:

@@ -32,6 +32,8 @@ class Windows:
     @classmethod
     def of(cls, table: Table, known: Sequence[str] = ()) -> Self:
         frame, clock = table.frame, seconds_of(table)
+        if not len(frame):
+            raise InputError("the fused table has no rows; check that its sources have records")
         if clock is None or np.isnan(clock).any() or table.by is None:
             raise InputError("every row of a fused table needs its `time` and its `entity`; fuse the sources again")
         own = {name: column for name, column in fused_columns(table.types).items() if name in table.features}
