@@ -121,3 +121,10 @@ def test_an_explanation_gives_the_news_and_not_its_mirror_image(errors):
     assert "calls:status=ok" not in named
     assert found.blame["calls:status=ok"][row] < found.blame["calls:status=error"][row] / 10
     assert found.expected(np.array([row]))["calls:status=ok"][0] < 1000
+
+
+def test_the_quiet_windows_of_a_sparse_source_are_not_taken_as_cut_short():
+    times = pl.Series([minute(3 * at) for at in range(100)])
+    sparse = pl.DataFrame({"time": times, "entity": "a", "ids:records": [0, 3] * 50})
+    found = tm.Detector().fit(sparse).detect(sparse)
+    assert not np.isnan(found.history.deviations(found.windows)).any()

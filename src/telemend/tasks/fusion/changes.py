@@ -1,7 +1,5 @@
 """What differs between a later table and training's because of how it was collected or fused, and is no anomaly."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -27,8 +25,8 @@ def heard(windows: Windows) -> Windows:
 
 
 def comparable(windows: Windows, history: History) -> Windows:
-    """With NaN in the cells that training's cannot be compared with."""
-    windows, known = replace(windows, values=windows.values.copy("F")), len(history.names)
+    """With the cells that training's cannot be compared with made NaN or muted, in place."""
+    known = len(history.names)
     is_new, is_here = np.arange(len(windows.names)) >= known, np.array(list(map(bool, windows.parts)))
     had = np.r_[history.commonness(), np.zeros(is_new.sum())]
     if not is_here[windows.totals[:known]].any():
@@ -74,7 +72,7 @@ def _hide_merged(windows: Windows, is_here: np.ndarray) -> None:
             own = (windows.fields == windows.fields[other]) & ~is_here
             if own.any() and (rows := windows.values[:, other] > 0).any():
                 own[other] = merged[other] = True
-                windows.values[np.ix_(rows, own)] = np.nan
+                windows.muted[np.ix_(rows, own)] = True
     if merged.any():
         warn(
             f"other values have columns than in training, so some are not judged: {_listed(windows, merged)}; {REMEDY}"
@@ -92,10 +90,10 @@ def _hide_old_news(windows: Windows, history: History) -> None:
             news = ~np.isin(windows.seconds, windows.seconds[rows.get(name, [])]) & (windows.values[:, at] == 0)
         else:
             news = windows.values[:, at] > 0
-            windows.values[is_new & news, at] = np.nan
+            windows.muted[is_new & news, at] = True
         times = np.r_[0, news[order].cumsum()]
         times = times[1:] - times[starts[:-1]].repeat(np.diff(starts))
-        windows.values[order[news[order] & (times > NEWS)], at] = np.nan
+        windows.muted[order[news[order] & (times > NEWS)], at] = True
 
 
 def steady(windows: Windows, window: float) -> list[str]:

@@ -27,6 +27,7 @@ class Evidence:
     def of(cls, windows: Windows, deviations: np.ndarray, known: int, model: Model) -> Self:
         """The first `known` columns are those of training."""
         values = deviations if model.sees_deviations else windows.values
+        values = np.where(windows.muted, np.float32(np.nan), values) if windows.muted.any() else values
         sources, kinds = np.array([own.source for own in windows.columns]), windows.kinds
         parts, names, owners, places = [values[:, :known]], windows.names[:known], sources[:known].tolist(), []
         for total in np.unique(windows.totals[:known]):

@@ -86,7 +86,7 @@ class History:
         for block in self._blocks(windows):
             judged = norms.deviations(block, windows.kinds[own := block.own], units[own], priors[own])
             found[np.ix_(block.rows, own)] = np.where(block.norms.rows < 2, np.nan, judged)
-        for cells in cut_short(found, windows):
+        for cells in cut_short(found, windows, self._norms(len(self.entities), windows)[0, -1]):
             found[cells] = np.nan
         return found
 

@@ -21,13 +21,14 @@ LARGEST = 1e30
 @dataclass(frozen=True)
 class Windows:
     """`values` has a row for each of the table's, and NaN where a source is absent. `parts` lists, for each column,
-    the table's own columns that went into it."""
+    the table's own columns that went into it. `muted` cells are not judged, but still count in their field's whole."""
 
     names: list[str]
     values: np.ndarray
     parts: list[list[str]]
     entities: pl.Series
     seconds: np.ndarray
+    muted: np.ndarray
 
     @classmethod
     def of(cls, table: Table, known: Sequence[str] = ()) -> Self:
@@ -49,10 +50,11 @@ class Windows:
             elif column.is_tally and column[:2] in counted:
                 values[:, index] = 0 * _numbers(frame[Column(column.source, RECORDS).name])
         entities = frame[table.by].cast(pl.String).fill_null("")
-        return cls(list(parts), values, list(parts.values()), entities, clock)
+        return cls(list(parts), values, list(parts.values()), entities, clock, np.zeros(values.shape, bool))
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, values=self.values[rows], entities=self.entities.gather(rows), seconds=self.seconds[rows])
+        values, seconds, muted = self.values[rows], self.seconds[rows], self.muted[rows]
+        return replace(self, values=values, entities=self.entities.gather(rows), seconds=seconds, muted=muted)
 
     @cached_property
     def columns(self) -> list[Column]:
