@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 GUIDES = """metrics series-models traces tables vae logs sessions sequences synthesis generators synthesis-evaluation
-    fusing fusion fused-rows text streaming scale"""
+    fusing fusion fused-rows text streaming scale prometheus"""
 PAGES = ["README.md", *(f"docs/{name}.md" for name in GUIDES.split())]
 
 

@@ -34,7 +34,7 @@ def _opened(name: str) -> tuple[Any, dict[str, np.ndarray]]:
     try:
         from sentence_transformers import SentenceTransformer  # type: ignore[import-not-found, unused-ignore]
     except ImportError as error:
-        raise InputError("a text encoder needs an extra; run pip install 'telemend[text]'") from error
+        raise InputError("a text encoder needs an extra; run pip install '.[text]'") from error
     try:
         return SentenceTransformer(name, trust_remote_code=False), {}
     except (OSError, ValueError) as error:

@@ -103,7 +103,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("a cluster needs Dask; install it with: pip install 'telemend[cluster]'") from error
+        raise InputError("a cluster needs Dask; install it with: pip install '.[cluster]'") from error
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
