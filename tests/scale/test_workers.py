@@ -128,5 +128,5 @@ def test_refusals(options, message, run):
 
 def test_a_cluster_without_dask_names_the_install_command(client, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(tm.InputError, match=r"pip install 'telemend\[cluster\]'"):
+    with pytest.raises(tm.InputError, match=r"pip install '\.\[cluster\]'"):
         tm.Runner(cluster=client.scheduler.address).fit(tm.Detector(), "a.csv")

@@ -143,7 +143,7 @@ def test_a_model_file_gives_the_same_and_keeps_no_text_address_or_hash(tmp_path)
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(tm.InputError, match=r"pip install 'telemend\[text\]'"):
+    with pytest.raises(tm.InputError, match=r"pip install '\.\[text\]'"):
         tm.Detector(text_encoder="any").fit(tm.Table(TRAIN))
     with pytest.raises(tm.InputError, match="with a text column"):
         tm.Filler(text_encoder=MINI).fit(tm.Table(TRAIN.drop("note")))

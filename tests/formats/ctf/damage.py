@@ -68,7 +68,11 @@ def main(folder, first, last):
                 tm.write(events, Path(folder, "out"))
         except tm.InputError:
             outcomes["refused"] += 1
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # On Linux getrusage would give the peak of the test runner that started this process, if that is higher.
+    if sys.platform == "linux":
+        peak = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    else:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(json.dumps({"peak bytes": peak, **outcomes}))
 
 
