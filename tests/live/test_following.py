@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -103,6 +104,42 @@ def test_a_bad_record_among_the_first_that_no_reader_can_point_to(tmp_path):
     append(path := tmp_path / "m.jsonl", "".join(lines))
     follower = Follower(path, shape="series")
     assert follower.rest()["cpu"].drop_nulls().to_list() == [*range(40), *range(41, 310)]
+
+
+@pytest.mark.parametrize("size", [1, 40])
+@pytest.mark.parametrize("name", ["wide.csv", "app.log"])
+def test_times_that_gain_a_zone_are_followed(name, size, tmp_path):
+    append(path := tmp_path / name, TEXTS[name][0] + text_of(name, range(310)))
+    (follower := Follower(path, delay=0)).poll()
+    append(path, text_of(name, range(310, 315)))
+    for start in range(315, 355, size):
+        append(path, re.sub(r" (\d\d:\d\d:\d\d)(,001)?", r"T\1Z", text_of(name, range(start, start + size))))
+        follower.poll()
+    frame = follower.rest()
+    assert frame["time"].dt.to_string("%T")[-1] == clock(354 // 2 if name == "wide.csv" else 354)
+    assert len(frame) >= (354 if size == 40 else 340)  # those that came before it could be told are lost
+
+
+def test_a_run_of_words_among_numbers_is_no_new_format(tmp_path):
+    append(path := tmp_path / "wide.csv", TEXTS["wide.csv"][0] + text_of("wide.csv", range(310)))
+    (follower := Follower(path, delay=0)).poll()
+    append(path, "2024-01-01 01:00:00,h0,down,\n" * 9 + text_of("wide.csv", range(310, 320)))
+    assert follower.rest()["cpu"].to_list() == list(range(320))
+
+
+def test_a_banner_does_not_settle_the_format_of_a_log_with_times(tmp_path):
+    append(path := tmp_path / "app.log", "Starting the shop, version 2\n")
+    (follower := Follower(path, delay=0)).source.resume(None, "events", False, is_timed=True)
+    follower.poll()
+    append(path, text_of("app.log", range(20)))
+    assert follower.rest()["time"].count() == 20
+
+
+def test_a_new_header_may_rename_the_time(tmp_path):
+    append(path := tmp_path / "wide.csv", TEXTS["wide.csv"][0] + text_of("wide.csv", range(6)))
+    (follower := Follower(path, shape="series", delay=0)).poll()
+    path.write_text("timestamp,host,cpu,note\n" + text_of("wide.csv", range(6, 12)))
+    assert follower.rest()["time"].count() == 12
 
 
 def test_an_endless_line_is_skipped(tmp_path):

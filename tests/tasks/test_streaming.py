@@ -99,9 +99,10 @@ def test_late_rows_are_counted_and_change_nothing_else():
     assert_frame_equal(rows.drop_nulls("score").drop("row").sort("time"), fitted().detect(series(frame)).frame)
 
 
-def test_one_wild_time_blinds_no_host():
+@pytest.mark.parametrize("wild", [[400], [398, 400], range(380, 440, 2), [380, 400]])
+def test_a_few_wild_times_blind_no_host(wild):
     frame = in_time(bumped(metrics(600, 1, 600, "web-0"), 400, 420), metrics(600, 2, 600, "web-1"))
-    frame = frame.with_columns(time=pl.col("time") + pl.duration(days=9999 * (ROW == 400)))
+    frame = frame.with_columns(time=pl.col("time") + pl.duration(days=9999 * ROW.is_in(list(wild))))
     rows = rows_of(streamed(fitted(), chunks(series(frame), range(0, 1200, 20))))
     assert rows.filter(host="web-0")["alarm"][400:420].all()
     other = fitted().detect(series(frame.filter(host="web-1")))

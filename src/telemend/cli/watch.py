@@ -1,7 +1,9 @@
 """The command watch."""
 
 import sys
+import warnings
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -84,7 +86,14 @@ def watch(
         chosen, load and load.expanduser().read_bytes(), [own for own in train or () if not is_url(own)]
     )
     checkpoint = Checkpoint(following.checkpoint, _digest(name, reading.by)) if following.checkpoint else None
+    _warn_once()
     Watcher(followed, learner, _outputs(telling, health), health, blank, given, signature, checkpoint, types).run()
+
+
+def _warn_once() -> None:
+    """What is said of one batch would be said of every one."""
+    say = lru_cache(1000)(terminal.say)
+    warnings.showwarning = lambda message, *_: say(f"warning: {message}", "yellow")
 
 
 def _source(source: str, reading: Reading, following: Following, health: "Health") -> tuple["Source", object]:

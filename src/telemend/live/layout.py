@@ -23,9 +23,10 @@ class Layout:
 
     def conformed(self, data: Any, types: Mapping[str, str]) -> Any:
         self.roles = self.roles or {role: getattr(data, role) for role in (*data.roles, "time_unit")}
-        frame, by, known = data.frame, self.roles["by"], self.blank.schema
-        if by and data.by and by not in frame.columns:  # named after the labels that this batch happens to have
-            frame = frame.rename({data.by: by})
+        frame, known = data.frame, self.blank.schema
+        for role in ("time", "by"):  # named by a new header, or after the labels that this batch happens to have
+            if self.roles[role] and getattr(data, role) and self.roles[role] not in frame.columns:
+                frame = frame.rename({getattr(data, role): self.roles[role]})
         named = [self.roles[role] for role in data.roles]
         new = [own for own in frame if own.name not in known and (own.count() or own.name in named)]
         columns = [
@@ -34,6 +35,9 @@ class Layout:
         ]
         frame = pl.DataFrame([*columns, *new[: max(MOST_COLUMNS - len(known), 0)]])
         self.blank = frame.clear()
+        if isinstance(data, Table):  # whose model tells an empty column from an absent one
+            empty = [own.name for own in data.frame if not own.count() and own.name not in frame.columns]
+            frame = frame.with_columns(pl.lit(None).alias(name) for name in empty[: MOST_COLUMNS - frame.width])
         return rebuilt(data, frame, data.origin, types, **self.roles)
 
     def _as_known(self, column: pl.Series, dtype: pl.DataType) -> pl.Series:

@@ -94,6 +94,16 @@ class Parser:
             return False
         return other.time == data.time and other.frame[data.time].equals(data.frame[data.time])
 
+    def is_new_style(self, lines: list[str]) -> bool:
+        """Whether lines that cannot follow the examples are the same kind of record, with times written otherwise."""
+        try:
+            old, new = (self._read([*self.header, *own], 0, self.options) for own in (self.examples, lines))
+        except LineError:
+            return False
+        numbers = [own.name for own in old.frame if own.dtype.is_numeric() and own.name != old.time]
+        are_numbers = all(own.dtype.is_numeric() for own in new.frame if own.name in numbers and own.count())
+        return bool(new.time) and new.time == old.time and are_numbers
+
     def begin_file(self, line: str) -> None:
         """A new file may have a new header. Without one, as after a truncation, the old one holds."""
         words = [set(re.findall(r"[^\W\d]\w+", own)) for own in (" ".join(self.header), " ".join(self.examples), line)]

@@ -37,7 +37,7 @@ class ServerSource:
         self._series, self._failures, self._has_worked, self._is_sized = 1, 0, False, False
         self._not_before = 0.0
 
-    def resume(self, state: State | None, shape: str | None, learns: bool) -> None:
+    def resume(self, state: State | None, shape: str | None, learns: bool, is_timed: bool = False) -> None:
         self.options = replace(self.options, shape=self.options.shape or shape)
         placer_for(self.name, self.options)
         if state:

@@ -22,8 +22,11 @@ class Batch(NamedTuple):
 
 
 class Source(Protocol):
-    def resume(self, state: State | None, shape: str | None, learns: bool) -> None:
-        """Go to a saved position, or to the start, which for a watcher that `learns` may lie in the past."""
+    def resume(self, state: State | None, shape: str | None, learns: bool, is_timed: bool = False) -> None:
+        """Go to a saved position, or to the start, which for a watcher that `learns` may lie in the past.
+
+        `shape` is that of the model, if there is one, and `is_timed` whether it is of a log with times.
+        """
 
     def poll(self) -> Batch: ...
 

@@ -14,8 +14,13 @@ from telemend.support.errors import InputError
 
 PAUSE = 0.5
 FEWEST_LINES = 8
+STYLE_LINES = 4  # bad ones in a row, which may show a new format
 MOST_FIRST_FAULTS = 30  # among the lines that show the format; with more, it is not one that can be read
 MOST_FAULTS = 200  # in one batch, each of which costs a reading; its other faulty stretches are skipped whole
+
+
+class _NewStyleError(Exception):
+    """From the line with this number on, records are written otherwise."""
 
 
 class TextSource:
@@ -26,9 +31,11 @@ class TextSource:
 
     def __init__(self, lines: Lines, options: Options, from_end: bool = False) -> None:
         self.lines, self.health, self.parser = lines, lines.health, Parser(lines.name, options)
-        self._past, self._tried, self._faults = from_end, (0, 0, False), 0
+        self._past, self._tried, self._is_timed = from_end, (0, 0, False), False
+        self._refused: dict[int, str] = {}  # the latest run of bad lines, by number
 
-    def resume(self, state: State | None, shape: str | None, learns: bool) -> None:
+    def resume(self, state: State | None, shape: str | None, learns: bool, is_timed: bool = False) -> None:
+        self._is_timed = is_timed
         self.parser.options = replace(self.parser.options, shape=self.parser.options.shape or shape)
         if state is None:
             return
@@ -82,6 +89,12 @@ class TextSource:
         faults: list[tuple[int, int, str]] = []
         try:
             data = self._mended(texts, first, faults)
+        except _NewStyleError as change:
+            if (count := change.args[0] - first) > 0:
+                return self._next(waiting[:count], True, True)
+            self.health.say(f"{self.lines.name}, line {first}: the format has changed; following the new one")
+            parser.examples = []
+            return self._next(waiting, is_whole, is_over)
         except LineError as error:
             if can_wait:
                 return None
@@ -90,11 +103,14 @@ class TextSource:
             if parser.options.shape is None or not self.health.counts["rows"]:
                 raise InputError(f"{self.lines.name}: {error}") from error
             data, faults = None, [(first, len(texts), str(error))]
+        if can_wait and self._is_timed and not parser.examples and data and not data.time:
+            return None  # a banner, which must not pass for the format
         starts = record_starts(data) - first if data else [len(texts)]
         count = len(texts) if is_whole or (self.lines.is_full and len(starts) == 1) else int(starts[-1])
         if data and not (data := data.take(np.flatnonzero(data.origin.lines["line"] < first + count))):
             return None
-        if parser.examples and any(own not in parser.header and own[:1] not in "#" for own in texts[: starts[0]]):
+        is_log = parser.examples and parser.options.shape == "events"  # other readers skip some lines on purpose
+        if is_log and any(own not in parser.header and own[:1] not in "#" for own in texts[: starts[0]]):
             faults.append((first, 1, "belongs to no record, or to one that was judged before it came"))
         for line, size, problem in faults:
             if line < first + count:
@@ -135,5 +151,16 @@ class TextSource:
                     return [part for half in halves for part in self._sound(texts, *half, first, faults)]
                 place, size = (start + (error.index or 0), 1) if is_blamed else (start, stop - start)
                 faults.append((first + place, size, str(error)))
+                self._refuse(first + place, texts[place])
                 texts[place : place + size] = [""] * size
         return []
+
+    def _refuse(self, number: int, text: str) -> None:
+        """A run of bad lines may be a new format, as after an upgrade. Else every later line would be bad too."""
+        if not min(self._refused, default=number) <= number <= max(self._refused, default=number) + 1:
+            self._refused = {}
+        self._refused[number] = text
+        if len(self._refused) >= STYLE_LINES:
+            run, self._refused = self._refused, {}
+            if self.parser.is_new_style(list(run.values())):
+                raise _NewStyleError(min(run))

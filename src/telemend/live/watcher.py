@@ -71,7 +71,8 @@ class Watcher:
                 self._replace_model(detector)
         elif self.given:
             self.stream = self.given().stream()
-        self.source.resume(state.get("source"), self.stream and self.stream.detector.shape_, self.stream is None)
+        shape = self.stream and self.stream.detector.shape_
+        self.source.resume(state.get("source"), shape, not self.stream, bool(self.stream and _is_timed(self.stream)))
         self.health.levels |= {"learning": self.stream is None, "model_timestamp_seconds": self.learner.fitted_at}
         self.outputs.start(state.get("outputs", {}))
         self.outputs.alert([*(self.stream.open if self.stream else ()), *state.get("changes", ())])
@@ -184,3 +185,8 @@ class Watcher:
         self.source.close()
         if self.checkpoint:
             self.checkpoint.close()
+
+
+def _is_timed(stream: Any) -> bool:
+    """Whether the model is of events that had times. Only a log's lines can be read without theirs."""
+    return stream.detector.shape_ == "events" and stream.detector.watcher_.seconds > 0

@@ -37,13 +37,25 @@ class Backlog:
         return np.searchsorted(self["owner"], np.arange(count + 1))
 
     def are_late(self, owners: np.ndarray, ticks: np.ndarray) -> np.ndarray:
-        """A last row that came after a long gap may have a wrong time, so it makes no other row late."""
+        """Rows after a long gap may have a wrong time, so they make no other row late until they are judged."""
         if not len(self.frame):
             return np.zeros(len(owners), bool)
         last = np.searchsorted(self["owner"], owners, side="right") - 1
         placed = (self["owner"][last] == owners) & (self["slot"][last] != UNPLACED)
-        leapt = self["room"][last] == SHORT_GAP
-        return placed & np.where(leapt, ticks <= self["tick"][last - leapt], ticks < self["tick"][last])
+        late, leaps = placed & (ticks < self["tick"][last]), np.flatnonzero(self.leaps)
+        if not len(leaps):
+            return late
+        for side, back in (("left", 0), ("right", 1)):  # each entity's first and last such gap
+            leap = leaps[(self["owner"][leaps].searchsorted(owners, side) - back).clip(0, len(leaps) - 1)]
+            is_ahead = (self["owner"][leap] == owners) & (self["tick"][last] >= self["tick"][leap])
+            late &= ~(is_ahead & (self["tick"][leap - 1] < ticks) & (ticks < self["tick"][leap]))
+        return late
+
+    @property
+    def leaps(self) -> np.ndarray:
+        """Which rows came after a long gap, and are either the last of their entity or without a verdict."""
+        lasts = np.r_[np.diff(self["owner"]) != 0, True][: len(self.frame)]
+        return (self["room"] == SHORT_GAP) & (lasts | ~self["done"])
 
     def add(self, frame: pl.DataFrame, lines: pl.DataFrame, notes: Arrays) -> None:
         blank = {name: np.zeros(len(frame), kind) for name, kind in _BLANK.items()}

@@ -193,6 +193,7 @@ class SeriesEngine(Engine):
         self.fleet = Fleet(self.fleet.spells[self.fleet.spells[:, 2] >= oldest - PAUSE])
         lasts = (backlog.bounds(len(self.hosts))[1:] - 1)[owners]
         final = (np.arange(len(owners)) >= lasts - 1) | (backlog["tick"] == backlog["tick"][lasts])
+        final |= np.roll(backlog.leaps, -1)  # the rows that a wrong clock would come back to
         if not (kept := ~backlog["done"] | final | (backlog["slot"] >= self.hosts["fed"][owners])).all():
             backlog.keep(np.flatnonzero(kept))
 
