@@ -172,6 +172,40 @@ def test_a_point_without_an_answer_is_skipped_and_counted(run, model):
     assert len(pl.read_ndjson("live.jsonl")) == 69
 
 
+def test_series_that_clash_do_not_prevent_a_restart(run, model):
+    def answer(request):
+        start, end = (int(float(request.body.split(f"{key}=")[1].split("&")[0])) for key in ("start", "end"))
+        series = [
+            {"metric": {"__name__": "cpu", "instance": "a", "job": str(job)}, "values": values}
+            for job in (0, 1)
+            if (values := [[t, str(40 + job)] for t in range(start, end + 1, 15) if not job or t > T0 + 150])
+        ]
+        return 200, {"status": "success", "data": {"resultType": "matrix", "result": series}}
+
+    with pretended(answer) as url:
+        command = f"watch {url} --query cpu --load {model} --start {T0}"
+        assert "two series give" in run(f"{command} --end {T0 + 300}", status=2).err
+        run(f"{command} --end {T0 + 150} --checkpoint kept")
+        assert "bad records so far: 10" in run(f"{command} --end {T0 + 300} --checkpoint kept").err
+
+
+def test_a_full_disk_keeps_no_incident_secret(run, model, monkeypatch):
+    def refuse(*_):
+        raise OSError("No space left on device")
+
+    simulated(1000, 1500).write_csv("new.csv")
+    monkeypatch.setattr(pl.DataFrame, "write_ndjson", refuse)
+    printed = run(f"watch new.csv --load {model} --once -o live.jsonl")
+    assert "scores cannot be written" in printed.err
+    assert {json.loads(line)["entity"] for line in printed.out.splitlines()} == {"a", "b"}
+
+
+def test_columns_past_the_limit_are_not_left_out_in_silence(run, model, monkeypatch):
+    monkeypatch.setattr("telemend.live.layout.MOST_COLUMNS", 3)
+    simulated(1000, 1100).write_csv("new.csv")
+    assert "only the first 3 columns" in run(f"watch new.csv --load {model} --once").err
+
+
 def test_a_checkpoint_serves_one_watcher_of_one_source(run, model, tmp_path):
     for name in ("a.csv", "b.csv"):
         simulated(1000, 1010).write_csv(name)

@@ -26,7 +26,7 @@ COUNTS = {
     "alertmanager_errors": "Failed attempts to reach Alertmanager.",
     "refits": "Models that were learned after the first.",
     "refit_errors": "Refits that failed.",
-    "write_errors": "Failed attempts to write the checkpoint.",
+    "write_errors": "Failed attempts to write the checkpoint or the scores.",
 }
 LEVELS = {
     "learning": "1 until there is a model.",

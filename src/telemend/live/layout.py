@@ -10,6 +10,7 @@ from telemend.data.events import Events
 from telemend.data.origin import Origin
 from telemend.data.table import Table
 from telemend.formats.names import match
+from telemend.support.errors import warn
 
 MOST_COLUMNS = 2_500  # later ones are left out, so that a log with ever new keys cannot fill memory
 
@@ -33,6 +34,8 @@ class Layout:
             self._as_known(frame[name], dtype) if name in frame else pl.Series(name, dtype=dtype).clear(len(frame))
             for name, dtype in known.items()
         ]
+        if len(known) + len(new) > MOST_COLUMNS:
+            warn(f"only the first {MOST_COLUMNS:,} columns are watched; select fewer, or add labels to --by")
         frame = pl.DataFrame([*columns, *new[: max(MOST_COLUMNS - len(known), 0)]])
         self.blank = frame.clear()
         if isinstance(data, Table):  # whose model tells an empty column from an absent one

@@ -40,11 +40,11 @@ class Outputs:
         return {"scores_size": size, "alerts": self.alerts.state() if self.alerts else []}
 
     def write(self, rows: pl.DataFrame, by: str | None, is_series: bool) -> None:
+        if self.exposition:
+            self.exposition.show(rows, by, is_series)
         if self.scores:
             with self.scores.open("ab") as file:
                 rows.write_ndjson(file)
-        if self.exposition:
-            self.exposition.show(rows, by, is_series)
 
     def tell(self, changes: list[dict[str, Any]]) -> None:
         for change in changes:

@@ -36,6 +36,7 @@ class ServerSource:
         self._history = max(round(history * 1000) // self.step, 1)  # in steps
         self._series, self._failures, self._has_worked, self._is_sized = 1, 0, False, False
         self._not_before = 0.0
+        self._is_new = True  # then labels that do not fit are the user's mistake; later they are bad records
 
     def resume(self, state: State | None, shape: str | None, learns: bool, is_timed: bool = False) -> None:
         self.options = replace(self.options, shape=self.options.shape or shape)
@@ -46,7 +47,7 @@ class ServerSource:
                     f"the checkpoint has a step of {state['step'] / 1000:g}s; give that, or another folder"
                 )
             self.start = self.next = state["next"]
-            self._series, self._has_worked = state["series"], True
+            self._series, self._has_worked, self._is_new = state["series"], True, False
         elif learns:
             self.next -= self._history * self.step
 
@@ -101,12 +102,13 @@ class ServerSource:
         self.next, self._is_sized = max(self.next, self.start - self._reach), True
 
     def _shaped(self, samples: Any) -> Any:
-        placer = placer_for(self.name, self.options, strict=not self.health.counts["rows"])
+        placer = placer_for(self.name, self.options, strict=self._is_new)
         data = to_shape(placer.widened(placer.placed(samples)), placer, self.options, replies.FORMAT, (self.name,), [])
         if placer.strict:
             placer.check_labels()
         if placer.clashes:
             self.health.trouble("bad_records", f"{self.name}: two series have one entity and column", placer.clashes)
+        self._is_new = False
         data.origin = None  # a server's rows have no lines
         return data
 

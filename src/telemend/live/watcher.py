@@ -145,7 +145,10 @@ class Watcher:
     def _publish(self, steps: list[Any], save: bool = False) -> None:
         changes, roles = [change for step in steps for change in step.changes], self.layout.roles
         for rows in (step.rows for step in steps if len(step.rows)):
-            self.outputs.write(rows, roles["by"], self.stream.detector.shape_ == "series")
+            try:
+                self.outputs.write(rows, roles["by"], self.stream.detector.shape_ == "series")
+            except OSError as error:
+                self.health.trouble("write_errors", f"the scores cannot be written: {error}")
             self.health.counts["alarms"] += rows["alarm"].sum()
             if getattr(rows.schema.get(roles["time"]), "time_zone", None) and rows[roles["time"]].count():
                 self.health.levels["judged_timestamp_seconds"] = rows[roles["time"]].max().timestamp()

@@ -45,8 +45,8 @@ class Backlog:
         late, leaps = placed & (ticks < self["tick"][last]), np.flatnonzero(self.leaps)
         if not len(leaps):
             return late
-        for side, back in (("left", 0), ("right", 1)):  # each entity's first and last such gap
-            leap = leaps[(self["owner"][leaps].searchsorted(owners, side) - back).clip(0, len(leaps) - 1)]
+        firsts, stops = np.searchsorted(self["owner"][leaps], [owners, owners + 1])
+        for leap in leaps[np.clip([firsts, stops - 1], 0, len(leaps) - 1)]:  # each entity's first and last such gap
             is_ahead = (self["owner"][leap] == owners) & (self["tick"][last] >= self["tick"][leap])
             late &= ~(is_ahead & (self["tick"][leap - 1] < ticks) & (ticks < self["tick"][leap]))
         return late
