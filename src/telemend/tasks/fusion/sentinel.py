@@ -25,6 +25,7 @@ from telemend.tasks.table.conformal import Conformal, share_of
 from telemend.tasks.table.learner import entities_of, training_rows
 
 HELD_OUT, BATCH_CELLS = 0.25, 2_000_000
+BLUR = 0.3  # most deviations are exactly 0, and a model that learned so would find the least other one strange
 MEMORY, FADING, FADING_WINDOWS = 3.0, 1800, 3  # the weight of a recent peak; the seconds or windows in which it fades
 
 
@@ -50,7 +51,10 @@ class Sentinel:
         history, deviations = History.fit(windows, rng)
         records = Evidence.of(windows, deviations, len(windows.names), model).records
         held, rest = split(len(table), int(HELD_OUT * len(table)) * model.memorizes, None, rng)
-        model = model.fitted(_exact(records[np.sort(training_rows(rest))]), run.part(0.9))
+        taught = _exact(records[np.sort(training_rows(rest))])
+        if model.memorizes and model.sees_deviations:
+            taught.values[:] += rng.normal(0, BLUR, taught.values.shape)
+        model = model.fitted(taught, run.part(0.9))
         scores = np.concatenate([model.judge(_exact(records[rows]))[0] for rows in _batches(records, "Calibrating")])
         held, window = held if len(held) else rest, window_of(windows.seconds)
         per_second = len(table) / float(np.ptp(windows.seconds) + window) if window else None

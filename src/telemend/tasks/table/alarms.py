@@ -132,7 +132,8 @@ class Alarms:
 
 def leading(blame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's share of its row, and whether it is among the few that matter."""
-    shares, chosen = blame / blame.sum(axis=1, keepdims=True, dtype=float), np.zeros(blame.shape, bool)
+    blame = blame + np.float64(1e-60)  # a row may score 0
+    shares, chosen = blame / blame.sum(axis=1, keepdims=True), np.zeros(blame.shape, bool)
     np.put_along_axis(chosen, np.argsort(-shares, axis=1)[:, :MOST_COLUMNS], True, axis=1)
     return shares, chosen & (shares > shares.max(axis=1, keepdims=True, initial=0) / 5)
 
