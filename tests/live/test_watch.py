@@ -73,26 +73,32 @@ def eve(count, **more):
     for n in range(count):
         flow = {"src_ip": f"10.0.0.{n % 3}", "dest_ip": "10.0.1.1", "dest_port": int(rng.choice([53, 80, 443]))}
         time = f"2024-01-01T00:{n // 60:02}:{n % 60:02}.000000+0000"
-        yield json.dumps({"timestamp": time, "event_type": "flow", "proto": "TCP"} | flow | more) + "\n"
+        yield json.dumps({"timestamp": time, "flow": {}, "event_type": "flow", "proto": "TCP"} | flow | more) + "\n"
 
 
 def test_a_column_without_values_is_not_taken_for_absent(run, tmp_path):
-    (tmp_path / "old.json").write_text("".join(eve(400, http={"http_user_agent": "curl"})))
+    (tmp_path / "old.json").write_text("".join(eve(400)))
     (tmp_path / "new.json").write_text("".join(eve(300, proto="SCTP")))
     run("fit detect old.json -o model")
     assert_alike(run, "new.json --load model")
+    assert "absent" not in run("watch new.json --load model --once").err
 
 
-def test_warnings_come_once_and_suricata_s_own_records_are_not_bad(run, tmp_path, monkeypatch):
+def test_a_warning_comes_once(run, model, monkeypatch):
     for module in ("lines", "files"):
         monkeypatch.setattr(f"telemend.live.{module}.BATCH_BYTES", 10_000)
-    stats = json.dumps({"timestamp": "2024-01-01T00:05:00.000000+0000", "event_type": "stats", "stats": {}}) + "\n"
+    simulated(1000, 1300).with_columns(disk=1.5).write_csv("new.csv")
+    assert run(f"watch new.csv --load {model} --once").err.count("left out") == 1
+
+
+def test_suricata_s_own_records_are_not_bad(run, tmp_path, monkeypatch):
+    for module in ("lines", "files"):
+        monkeypatch.setattr(f"telemend.live.{module}.BATCH_BYTES", 10_000)
+    stats = json.dumps({"timestamp": "2024-01-01T00:05:00.000000+0000", "event_type": "stats", "stats": {"uptime": 1}})
     (tmp_path / "old.json").write_text("".join(eve(400)))
-    (tmp_path / "new.json").write_text("".join(eve(300, app_proto="dns")) + stats * 300)
+    (tmp_path / "new.json").write_text("".join(eve(300)) + f"{stats}\n" * 300)
     run("fit detect old.json -o model")
-    said = run("watch new.json --load model --once").err
-    assert said.count("left out") == 1
-    assert "bad records" not in said
+    assert "bad records" not in run("watch new.json --load model --once").err
 
 
 def test_runs_with_a_checkpoint_continue_each_other(run, tmp_path):
