@@ -13,6 +13,10 @@ TABLE_CASES = [(name, job) for job in TASKS for name in registry.model_names("ta
 ALL_CASES = [
     (shape, name, job) for shape in registry.AUTO for job in TASKS for name in registry.model_names(shape, job)
 ]
+# Kinds of data that give a model file more parts.
+ALL_CASES += [("fused", "forest", "fill"), ("fused", "cascade", "synth"), ("log", "routine", "detect")]
+ALL_CASES += [("log", "context", "synth"), ("text", "clusters", "detect"), ("text", "forest", "fill")]
+ALL_CASES += [("flows", "cascade", "synth")]
 SMALL = {
     "hvae": {"widths": (32,), "iterations": 250, "batch": 64},
     "cvae": {"widths": (32,), "iterations": 250, "batch": 64},
@@ -40,6 +44,10 @@ def fused(frame):
 def shaped(shape, frame):
     if shape == "fused":
         return fused(frame)
+    if shape == "log":
+        return tm.Events(frame, event="message", time="time", by="order")
+    if shape in ("text", "flows"):
+        return tm.Table(frame)
     if shape == "events":
         return tm.Events(frame, time="time", time_unit="ns", by="cpu", thread="tid")
     return series(frame) if shape == "series" else table(frame)
@@ -48,7 +56,7 @@ def shaped(shape, frame):
 def outputs(task, data):
     """What a fitted task gives, as a frame."""
     if data.shape == "events" and task.job != "fill":
-        return task.detect(data).frame if task.job == "detect" else task.sample(2).frame.head(300)
+        return task.detect(data).frame if task.job == "detect" else task.sample(20).frame.head(2000)
     if data.shape == "events":
         repair = task.fill(data)
         return repair.marked().frame.with_columns(drawn=repair.draw(1)[0]["event"])
