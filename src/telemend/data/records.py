@@ -20,6 +20,7 @@ class Records:
         groups: In training, a number for each row's entity, if the rows of one are to be held out together.
         sources: For a fused table or one with text, the name of each column's source; otherwise empty.
         derived: How many of the last columns stand for text, addresses or hashes. Nobody asks for their values.
+        are_deviations: Whether the values are like standard scores, so that 0 is usual and all share one scale.
     """
 
     values: np.ndarray
@@ -29,6 +30,7 @@ class Records:
     groups: np.ndarray | None = None
     sources: tuple[str, ...] = ()
     derived: int = 0
+    are_deviations: bool = False
 
     def __len__(self) -> int:
         return len(self.values)

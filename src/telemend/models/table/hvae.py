@@ -116,6 +116,8 @@ class HVAE(VAE):
         self.state, trained, held = self._learn(records, run)
         if (sources := self._sources) is not None:
             old, new = (source_scores.views(self._beliefs, own.values[:REFERENCE], sources) for own in (trained, held))
+            if records.are_deviations:
+                self.state["usual.zero"] = vae_scores.surprises(self._beliefs, np.zeros((1, len(sources)))).cells[0]
             return self.state | source_scores.norms(old, new, sources)
         usual = records.values[run.rng().permutation(len(records))[:REFERENCE]]
         return self.state | vae_scores.norms(vae_scores.surprises(self._beliefs, usual))
@@ -123,6 +125,10 @@ class HVAE(VAE):
     def judge(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         if (sources := self._sources) is not None:
             views = source_scores.views(self._beliefs, records.values, sources)
+            if "usual.zero" in self.state and self.score == "ranked":
+                return source_scores.sized(
+                    vae_scores.surprises(self._beliefs, records.values), views, self.state, sources
+                )
             scores, blame = source_scores.judged(views, self.state, sources)
             if self.score == "bound":
                 scores = vae_scores.bound(vae_scores.surprises(self._beliefs, records.values))

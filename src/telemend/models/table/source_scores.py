@@ -15,6 +15,7 @@ from telemend.nn.experts import SourcedAutoencoder
 
 Beliefs = Callable[[np.ndarray, int], Iterator[tuple[slice, Belief]]]
 DEPTHS = np.array([0.02, 0.35, 0.7, 1.4, 2.1, 2.8, 3.5])  # they stop short of the anomalies among the training rows
+CLASH_FROM, CLASH_WEIGHT = 3, 4  # the depth from which a clash adds to a bound, and the nats for each unit
 FINEST = 0.5  # of a measure, for a unit of depth: one that hardly varies says nothing
 
 
@@ -104,6 +105,19 @@ def judged(found: Views, state: State, sources: np.ndarray) -> tuple[np.ndarray,
         together = _shares(np.fmax(found.clash[:, sources == source], 0))
         blame[:, sources == source] = alone * own[source, :, None] ** 2 + together * clash[source, :, None] ** 2
     return scores, blame
+
+
+def sized(whole: Surprises, found: Views, state: State, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For deviations, whose size a rank would lose: the bound beyond that of zeros, and the worst clash of a source."""
+    cells = np.nan_to_num(whole.cells - state["usual.zero"])
+    for source, own in enumerate(found.own):  # heavy-tailed likelihoods make little of one cell that is far out
+        cells[:, sources == source] += vae_scores.novelty(own, _of(source, state))
+    clashes = np.nan_to_num(_depths(_measures(found, state, sources), state["usual.ladders"])[1] - CLASH_FROM).clip(0)
+    blame, worst = cells.clip(0).astype(float), CLASH_WEIGHT * clashes.max(axis=0)
+    for source, share in enumerate(_shares(clashes.T).T):
+        together = _shares(np.fmax(found.clash[:, sources == source], 0))
+        blame[:, sources == source] += together * (share * worst)[:, None]
+    return cells.sum(axis=1, dtype=float) + whole.divergence + worst, blame
 
 
 def _measures(found: Views, state: State, sources: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ def ranked(found: Surprises, state: State) -> np.ndarray:
     ladder, (centres, spreads) = state["usual.ladder"], state["usual.sums"].T
     overall = (np.stack([_misfit(found.cells, ladder), found.position], axis=1) - centres) / spreads
     in_row = np.nansum((found.cells - ladder[-1]).clip(0), axis=1)
-    return overall.sum(axis=1) + np.log1p(in_row) + _novelty(found, state).max(axis=1)
+    return overall.sum(axis=1) + np.log1p(in_row) + novelty(found, state).max(axis=1)
 
 
 def blame(found: Surprises, state: State) -> np.ndarray:
@@ -80,10 +80,10 @@ def blame(found: Surprises, state: State) -> np.ndarray:
 
     The encoder can explain an extreme value away, so a cell also answers for how rare it is by itself.
     """
-    return np.nan_to_num(np.expm1(_depths(found.cells, state["usual.ladder"]))) + 100 * _novelty(found, state)
+    return np.nan_to_num(np.expm1(_depths(found.cells, state["usual.ladder"]))) + 100 * novelty(found, state)
 
 
-def _novelty(found: Surprises, state: State) -> np.ndarray:
+def novelty(found: Surprises, state: State) -> np.ndarray:
     """About 4 for each nat by which a cell is rarer than all of training's, and less past 5 nats."""
     return 20 * np.log1p(np.fmax(found.alone - state["usual.rarest"], 0) / 5)
 

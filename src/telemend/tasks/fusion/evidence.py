@@ -44,7 +44,10 @@ class Evidence:
             names, owners = names + [f"{PEERS}{names[at]}" for at in shared], owners + [PEERS] * len(shared)
         is_real = np.r_[kinds[:known] == GAUGE, np.zeros(len(names) - known, bool)] | model.sees_deviations
         types = tuple(np.where(is_real, "real", "count").tolist())
-        records = Records(np.concatenate(parts, axis=1), tuple(names), types, (0,) * len(names), None, tuple(owners))
+        cells, levels = np.concatenate(parts, axis=1), (0,) * len(names)
+        records = Records(
+            cells, tuple(names), types, levels, sources=tuple(owners), are_deviations=model.sees_deviations
+        )
         return cls(records, known, np.concatenate([np.zeros((len(values), 0), int), *places], axis=1))
 
     def spread(self, weights: np.ndarray, rows: slice, width: int) -> np.ndarray:

@@ -25,7 +25,7 @@ from telemend.tasks.table.conformal import Conformal, share_of
 from telemend.tasks.table.learner import entities_of, training_rows
 
 HELD_OUT, BATCH_CELLS = 0.25, 2_000_000
-BLUR = 0.3  # most deviations are exactly 0, and a model that learned so would find the least other one strange
+BLUR = 0.5  # most deviations are exactly 0, and a model that learned so would find the least other one strange
 MEMORY, FADING, FADING_WINDOWS = 3.0, 1800, 3  # the weight of a recent peak; the seconds or windows in which it fades
 
 
