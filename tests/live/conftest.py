@@ -4,7 +4,6 @@ import sys
 import warnings
 
 import pytest
-from cli.conftest import run as run
 from live.metrics import simulated
 from live.servers import eventually, free_port, get
 from prometheus_client.parser import text_string_to_metric_families

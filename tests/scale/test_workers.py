@@ -12,7 +12,6 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from polars.testing import assert_frame_equal
 
 import telemend as tm
-from telemend.cli.main import main
 from telemend.tasks.large import intake, sampling
 from telemend.tasks.parallel.workers import Workers
 
@@ -28,21 +27,11 @@ def client():
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch, pairs):
+def run(run, tmp_path, monkeypatch, pairs):
     monkeypatch.chdir(tmp_path)
     train, later = pairs["series"]
     train.frame.write_csv("train.csv")
     later.frame.filter(pl.int_range(pl.len()) % 97 > 7).write_csv("today.csv")
-
-    def run(command, status=0):
-        handler = signal.getsignal(signal.SIGTERM)
-        with pytest.raises(SystemExit) as ended:
-            main(command.split())
-        signal.signal(signal.SIGTERM, handler)
-        printed = capsys.readouterr()
-        assert ended.value.code == status, printed.err
-        return printed
-
     return run
 
 
