@@ -63,9 +63,9 @@ def grown(table: Table, wanted: dict[Any, int], model: str | Model | None, run: 
     codes = sampler.codec.codes(pl.Series(label, list(wanted), table.frame[label].dtype))
     for index, (value, count) in enumerate(progress(list(wanted.items()), "Balancing")):
         is_own = records.values[:, records.names.index(label)] == codes[index]
-        generator, own = shared, records[is_own]
-        if not is_auto and len(own) >= FEWEST_ROWS:
-            generator = chosen.fitted(own, run.part(1 / (len(wanted) - index)))
+        generator = shared
+        if not is_auto and is_own.sum() >= FEWEST_ROWS:
+            generator = chosen.fitted(records[is_own], run.part(1 / (len(wanted) - index)))
         elif not is_auto:
             warn(f"the class {value!r} has too few rows for {chosen.name}, so the model auto makes its new ones")
         draw = partial(sampler.drawn, generator, given={label: value}, rng=rng)

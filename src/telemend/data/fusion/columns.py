@@ -1,7 +1,7 @@
 """The names of a fused table's columns. They say all there is to know of each, so any file format keeps it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 TIME, ENTITY, LABEL = "time", "entity", "label"
@@ -49,6 +49,12 @@ class Column(NamedTuple):
     def is_link(self) -> bool:
         """It may count other entities' records, so it is no part of this row's `records`."""
         return self.is_tally and self.field.rstrip("_") in (CALLER, CALLEE)
+
+
+def total_places(columns: Sequence[Column]) -> list[int]:
+    """For each column, the place of its source's `records`."""
+    places = {own.source: place for place, own in enumerate(columns) if own.is_total}
+    return [places[own.source] for own in columns]
 
 
 def fused_columns(names: Iterable[str]) -> dict[str, Column]:

@@ -76,15 +76,15 @@ class Sentinel:
             weights = evidence.spread(np.nan_to_num(weights), rows, len(windows.names))
             weights += 1e-20 * (~np.isnan(windows.values[rows]) + 1e-9) * np.array(list(map(bool, windows.parts)))
             shares[rows] = weights / weights.sum(axis=1, keepdims=True)
-        scores = self._remembering(own, windows)
-        alarms = np.flatnonzero(scores > self.conformal.threshold(budget))
+        scores, threshold = self._remembering(own, windows), self.conformal.threshold(budget)
+        alarms = np.flatnonzero(scores > threshold)
         shares[alarms] = self._on_the_news(shares[alarms], windows.take(alarms))
         shares *= scores[:, None].astype(np.float32)
         return Fused(
             data=table,
             scores=scores,
             p_values=self.conformal.p_values(scores),
-            threshold=self.conformal.threshold(budget),
+            threshold=threshold,
             blame=_by_column(shares, windows, table),
             per_entity=self._entities(table, scores, budget),
             false_alarms=budget.words,

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from telemend.data.fusion.columns import LINES, RECORDS, STATISTICS, Column, fused_columns
+from telemend.data.fusion.columns import LINES, RECORDS, STATISTICS, Column, fused_columns, total_places
 from telemend.support.errors import InputError
 
 BATCH_CELLS = 2_000_000
@@ -61,8 +61,7 @@ class Sums:
     @cached_property
     def totals(self) -> np.ndarray:
         """The place of each named column's `records`."""
-        places = {own.source: place for place, own in enumerate(self.columns) if own.is_total}
-        return np.array([places[own.source] for own in self.columns])
+        return np.array(total_places(self.columns))
 
     @cached_property
     def plain(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from telemend.data import templates
-from telemend.data.fusion.columns import OTHER, RECORDS, Column, fused_columns
+from telemend.data.fusion.columns import OTHER, RECORDS, Column, fused_columns, total_places
 from telemend.data.table import Table
 from telemend.data.timeline import seconds_of
 from telemend.support.errors import InputError
@@ -67,8 +67,7 @@ class Windows:
     @cached_property
     def totals(self) -> np.ndarray:
         """For each column, the number of its source's `records`."""
-        places = {own.source: index for index, own in enumerate(self.columns) if own.is_total}
-        return np.array([places[own.source] for own in self.columns])
+        return np.array(total_places(self.columns))
 
     @cached_property
     def fields(self) -> np.ndarray:

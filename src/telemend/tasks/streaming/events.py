@@ -104,7 +104,7 @@ class EventsEngine(Engine):
         """Without `edges`, which say whether each stream is cut `early` or `late`, all of them go on."""
         events, kinds = like.with_frame(frame), len(self.watcher.vocabulary)
         events.origin = Origin("", (), notes.select("file", "line"))
-        # The kept events have their codes already, and no longer their text.
+        # Kept events are stored as codes, without their text.
         coded = events.with_frame(frame.with_columns(notes["code"].replace(LOST, None).alias(like.event)))
         streams = Streams.of(coded, Vocabulary(pl.DataFrame({"name": np.arange(kinds)})))
         heads = notes[streams.rows[streams.firsts]].select("key", "place")
